@@ -1,0 +1,23 @@
+"""Score LLM answers for groundedness, a table at a time."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from groundlens_ops.api import calibrate, evaluate, score
+    from groundlens_ops.config import Settings
+    from groundlens_ops.errors import GroundlensError, InputError
+
+__all__ = ["GroundlensError", "InputError", "Settings", "calibrate", "evaluate", "score"]
+
+# Must be set before huggingface_hub is imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and an Airflow DAG file load in no time."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    home = {"GroundlensError": "errors", "InputError": "errors", "Settings": "config"}
+    return getattr(import_module(f"{__name__}.{home.get(name, 'api')}"), name)

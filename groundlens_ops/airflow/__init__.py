@@ -1,0 +1,13 @@
+"""The Airflow provider. Operators are in `groundlens_ops.airflow.operators`."""
+
+from importlib.metadata import version
+from typing import Any
+
+
+def get_provider_info() -> dict[str, Any]:
+    return {
+        "package-name": "groundlens-ops",
+        "name": "groundlens-ops",
+        "description": "Calibrate, score and gate LLM answers for groundedness.",
+        "versions": [version("groundlens-ops")],
+    }

@@ -1,0 +1,24 @@
+"""The names that moved between Airflow 2.10 and 3."""
+
+from importlib.util import find_spec
+
+from groundlens_ops.errors import InputError
+
+if not find_spec("airflow"):
+    raise ImportError(str(InputError.missing_extra("airflow")))
+
+if find_spec("airflow.sdk"):
+    from airflow.sdk import DAG, Asset, BaseHook, BaseOperator, task_group
+
+    try:
+        from airflow.sdk.exceptions import AirflowFailException
+    except ImportError:  # before 3.2
+        from airflow.exceptions import AirflowFailException
+else:
+    from airflow.datasets import Dataset as Asset
+    from airflow.decorators import task_group
+    from airflow.exceptions import AirflowFailException
+    from airflow.hooks.base import BaseHook
+    from airflow.models import DAG, BaseOperator
+
+__all__ = ["DAG", "AirflowFailException", "Asset", "BaseHook", "BaseOperator", "task_group"]

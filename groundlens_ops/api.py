@@ -1,0 +1,64 @@
+"""The Python interface, for tables in memory.
+
+Each function takes `settings` (a `Settings`, or the path of a settings file; by default
+`groundlens.toml` if there is one) and overrides laid out as in that file, such as
+`store="calibrations"` or `encoder={"model": "all-mpnet-base-v2"}`.
+"""
+
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from groundlens_ops import steps
+from groundlens_ops.calibration.store import Store
+from groundlens_ops.config import Settings
+from groundlens_ops.monitoring.evaluation import Evaluation
+from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.job import score_table
+from groundlens_ops.tables.frames import from_pandas
+
+Table = TypeVar("Table", pd.DataFrame, pa.Table)
+Given = Settings | str | Path | None
+
+
+def calibrate(
+    reference: pd.DataFrame | pa.Table,
+    settings: Given = None,
+    *,
+    accept: bool = False,
+    **overrides: Any,
+) -> steps.CalibrateResult:
+    """Calibrate every domain of `reference` into the store. A failed check is in the result."""
+    chosen = Settings.load(settings, **overrides)
+    domains = steps.validate(chosen, steps.read(chosen, _arrow(reference)))
+    return steps.calibrate(chosen, domains, accept=accept)
+
+
+def score(responses: Table, settings: Given = None, **overrides: Any) -> Table:
+    """One scored row for each row given, in its order and, for pandas, with its index."""
+    chosen = Settings.load(settings, **overrides)
+    catalogue = Catalogue.of(Store(chosen.store), chosen.encoder)
+    scored = score_table(_arrow(responses), catalogue, chosen)
+    if not isinstance(responses, pd.DataFrame):
+        return scored
+    nullable = {pa.bool_(): pd.BooleanDtype()}
+    frame = scored.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
+    return frame.set_axis(responses.index)
+
+
+def evaluate(
+    labelled: pd.DataFrame | pa.Table,
+    settings: Given = None,
+    *,
+    one_domain: bool = False,
+    **overrides: Any,
+) -> Evaluation:
+    """Held-out figures for each signal, from rows with a `grounded` column."""
+    chosen = Settings.load(settings, **overrides)
+    return steps.evaluate(chosen, steps.read(chosen, _arrow(labelled)), one_domain=one_domain)
+
+
+def _arrow(table: pd.DataFrame | pa.Table) -> pa.Table:
+    return from_pandas(table) if isinstance(table, pd.DataFrame) else pa.table(table)

@@ -1,0 +1,1 @@
+"""A domain's calibration: how it is fitted, checked, stored and applied."""

@@ -1,0 +1,62 @@
+"""The rows that a calibration learns from, in an order that depends on their content alone."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.geometry.heldout import Ints, Mask, recode
+from groundlens_ops.signals.skipping import is_skipped
+from groundlens_ops.tables.rows import hashes, text_hashes
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Standard rows with `text_hash`, each one's group code, and whether it is verified."""
+
+    rows: pa.Table
+    groups: Ints
+    verified: Mask
+
+    @classmethod
+    def of(cls, rows: pa.Table, skip_patterns: tuple[str, ...] | None) -> Self:
+        rows = rows.filter(~is_skipped(rows["response"], skip_patterns))
+        rows = rows.append_column("text_hash", text_hashes(rows))
+        keys = [name for name in ("text_hash", "grounded", "group") if name in rows.column_names]
+        rows = rows.sort_by([(name, "ascending") for name in keys])
+        labelled = "grounded" in rows.column_names
+        verified = rows["grounded"].to_numpy() if labelled else np.ones(len(rows))
+        return cls(rows, _groups(rows), verified.astype(bool))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Mask) -> Self:
+        return type(self)(
+            self.rows.filter(chosen), recode(self.groups[chosen]), self.verified[chosen]
+        )
+
+    def digest(self, *settings: object) -> str:
+        """A hash of the rows and of whatever else a fit depends on."""
+        content = [self.rows["text_hash"].to_pylist(), self.groups.tolist(), self.verified.tolist()]
+        return hashlib.sha256(json.dumps([content, settings]).encode()).hexdigest()[:16]
+
+
+def _groups(rows: pa.Table) -> Ints:
+    """By the `group` column; else by context; without context, by question.
+
+    Where all rows without context ask one fixed question, new rows will ask it too. Holding it
+    out would prove nothing, so there each answer is a group.
+    """
+    context = pc.binary_join(rows["context"], "\n")
+    bare = pc.equal(context, "")
+    fixed_question = len(pc.unique(rows["question"].filter(bare))) == 1
+    source = pc.if_else(bare, rows["response" if fixed_question else "question"], context)
+    keys = hashes([source])
+    if "group" in rows.column_names:
+        keys = pc.if_else(pc.equal(rows["group"], ""), keys, rows["group"]).combine_chunks()
+    return keys.dictionary_encode().indices.to_numpy().astype(np.int64)

@@ -1,0 +1,132 @@
+"""The store: per domain, immutable calibrations and a log of what was done with them.
+
+    domains/<key>/calibrations/<id>.json
+    domains/<key>/events/000001.json
+
+Every file is created only if absent, so no lock is needed on a disk or in a bucket.
+"""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import Field
+
+from groundlens_ops.calibration.artifact import Calibration, Check, Record
+from groundlens_ops.domains import domain_key, normalise
+from groundlens_ops.errors import InputError, StorageError
+from groundlens_ops.storage import Place
+
+
+class Event(Record):
+    """For a rollback, `calibration_id` is the one that becomes active again."""
+
+    kind: Literal["promote", "reject", "rollback"]
+    domain: str
+    calibration_id: str
+    checks: dict[str, Check] = Field(default_factory=dict)
+    at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def failed(self) -> list[str]:
+        return [name for name, check in self.checks.items() if not check.passed]
+
+    @property
+    def only_too_small(self) -> bool:
+        return self.failed == ["enough_pairs"]
+
+
+@dataclass(frozen=True)
+class History:
+    """A domain's events, oldest first, and what follows from them."""
+
+    events: tuple[Event, ...]
+
+    @property
+    def domain(self) -> str:
+        return self.events[-1].domain
+
+    @property
+    def promotions(self) -> list[Event]:
+        """Those that no rollback has undone. The last is active."""
+        standing: list[Event] = []
+        for event in self.events:
+            if event.kind == "promote":
+                standing.append(event)
+            elif event.kind == "rollback":
+                while standing[-1].calibration_id != event.calibration_id:
+                    standing.pop()
+        return standing
+
+    @property
+    def active(self) -> Event | None:
+        return next(reversed(self.promotions), None)
+
+    @property
+    def last_failure(self) -> Event | None:
+        return next((e for e in reversed(self.events) if e.kind == "reject"), None)
+
+    def withdrew(self, calibration_id: str) -> bool:
+        """Whether the latest promotion of this calibration was rolled back."""
+        own = [e for e in self.events if (e.kind, e.calibration_id) == ("promote", calibration_id)]
+        return bool(own) and own[-1] not in self.promotions
+
+
+class Store:
+    def __init__(self, location: str) -> None:
+        self.root = Place.at(location)
+
+    def histories(self) -> dict[str, History]:
+        """By normalised domain name. Refuses a store in which nothing was ever calibrated."""
+        found = [self._history(folder) for folder in (self.root / "domains").children()]
+        if not any(history.events for history in found):
+            raise InputError(f"There is no calibration in {self.root}. Run calibrate first.")
+        return {normalise(history.domain): history for history in found if history.events}
+
+    def history(self, domain: str) -> History:
+        return self._history(self._folder(domain))
+
+    def append(self, history: History, event: Event) -> bool:
+        """Add the event after those in `history`. False if another writer came first."""
+        name = f"{len(history.events) + 1:06d}.json"
+        return (self._folder(event.domain) / "events" / name).create(event.sealed())
+
+    def holds(self, domain: str, calibration_id: str) -> bool:
+        return self._file(domain, calibration_id).exists()
+
+    def load(self, domain: str, calibration_id: str) -> Calibration:
+        file = self._file(domain, calibration_id)
+        try:
+            calibration = Calibration.unseal(file.read(), file)
+        except FileNotFoundError:
+            raise StorageError(f"{file} is missing from the store. Restore the file.") from None
+        if calibration.calibration_id != calibration_id:
+            raise StorageError(f"{file} holds another calibration than its name says.")
+        return calibration
+
+    def active(self, history: History) -> Calibration | None:
+        promoted = history.active
+        return self.load(promoted.domain, promoted.calibration_id) if promoted else None
+
+    def save(self, calibration: Calibration) -> Calibration:
+        """What is stored under its id: an earlier fit of the same inputs, if there was one."""
+        domain, calibration_id = calibration.domain, calibration.calibration_id
+        if self._file(domain, calibration_id).create(calibration.sealed()):
+            return calibration
+        return self.load(domain, calibration_id)
+
+    def quarantine(self, domain: str) -> Place:
+        return self.root / "quarantine" / f"{domain_key(domain) if domain else 'no-domain'}.csv"
+
+    def _folder(self, domain: str) -> Place:
+        return self.root / "domains" / domain_key(domain)
+
+    def _file(self, domain: str, calibration_id: str) -> Place:
+        return self._folder(domain) / "calibrations" / f"{calibration_id}.json"
+
+    def _history(self, folder: Place) -> History:
+        files = (folder / "events").children() if "." not in folder.name else []
+        files = [file for file in files if file.name.removesuffix(".json").isdigit()]
+        if [int(file.name[:-5]) for file in files] != list(range(1, len(files) + 1)):
+            raise StorageError(f"An event is missing from {folder / 'events'}. Restore the file.")
+        return History(tuple(Event.unseal(file.read(), file) for file in files))

@@ -1,0 +1,165 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from groundlens_ops.cli.plumbing import (
+    Decorator,
+    Reply,
+    argument,
+    pairs,
+    setting,
+    stack,
+    with_settings,
+)
+
+if TYPE_CHECKING:
+    from groundlens_ops.config import Settings
+
+
+def reads(section: str) -> Decorator:
+    return stack(
+        setting("--table", f"{section}.table", "The table to read, in a database."),
+        setting("--query", f"{section}.query", "Or the query to read."),
+        setting(
+            "--column", f"{section}.columns", "Your name for a column, such as response=reply.",
+            multiple=True, callback=pairs, metavar="OURS=YOURS",
+        ),
+        setting("--encoding", f"{section}.encoding", "Of a text file.  [default: utf-8]"),
+        setting("--sheet", f"{section}.sheet", "Of a workbook."),
+        setting("--context-field", f"{section}.context_field", "Where passages are objects."),
+    )  # fmt: skip
+
+
+store = setting("--store", "store", "Folder or bucket URL of the calibrations.")
+encodes = stack(
+    setting("--model", "encoder.model", "sentence-transformers name or folder."),
+    setting("--backend", "encoder.backend", "auto, openvino or torch."),
+)
+fits = stack(
+    setting("--budget", "calibration.false_flag_budget", "Share of good answers to flag."),
+    setting("--suite", "validation.suite", "Your Great Expectations suite, as JSON."),
+    setting("--entailment", "calibration.entailment", "Add the NLI signal (slow).", is_flag=True),
+)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="groundlens-ops")
+def main() -> None:
+    """Score LLM answers for groundedness, a table at a time.
+
+    Exit codes: 0 done; 1 a check or gate failed; 2 bad settings or input; 3 anything else.
+    """
+
+
+@main.command()
+@click.argument("folder", metavar="[DIR]", default=".", type=click.Path(path_type=Path))
+@with_settings
+def init(_settings: Settings, folder: Path) -> Reply:
+    """Write settings, sample data, Dagster definitions and an Airflow DAG."""
+    from groundlens_ops.cli import display
+    from groundlens_ops.cli.scaffold import scaffold
+
+    written = scaffold(folder)
+    return Reply({"files": list(map(str, written))}, lambda: display.scaffolded(folder, written))
+
+
+@main.command()
+@store
+@encodes
+@with_settings
+def run(settings: Settings) -> Reply:
+    """Calibrate and score, as the settings say."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    with display.progress_bars() as progress:
+        domains = steps.validate(settings, steps.read(settings))
+        calibrated = steps.calibrate(settings, domains, progress=progress)
+        scored = steps.score(settings, progress=progress)
+
+    def show() -> None:
+        display.calibrated(calibrated)
+        display.scored(scored)
+
+    results = {"calibrate": calibrated.as_json(), "score": scored.as_json()}
+    return Reply(results, show, failed=bool(calibrated.failed))
+
+
+@main.command()
+@argument("REFERENCE", "reference.source")
+@store
+@click.option("--domain", "only", multiple=True, metavar="NAME", help="Just this domain.")
+@click.option("--accept", is_flag=True, help="Promote although it differs from the active one.")
+@fits
+@reads("reference")
+@encodes
+@with_settings
+def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
+    """Fit, check and promote a calibration for each domain."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    with display.progress_bars() as progress:
+        domains = steps.validate(settings, steps.read(settings), only or None)
+        result = steps.calibrate(settings, domains, accept=accept, progress=progress)
+    return Reply(result.as_json(), lambda: display.calibrated(result), bool(result.failed))
+
+
+@main.command()
+@argument("INPUT", "responses.source")
+@store
+@setting("--out", "output.target", "A .parquet or .csv file, or a database URL.")
+@setting("--out-table", "output.table", "In a database.  [default: scored_responses]")
+@setting(
+    "--passthrough", "responses.passthrough", "A column to copy.", multiple=True, metavar="NAME"
+)
+@setting("--dgi-cut", "scoring.dgi_cut", "Flag by a fixed DGI instead, such as 0.30.")
+@setting("--evidence-text", "scoring.evidence_text", "Quote the text in evidence.", is_flag=True)
+@reads("responses")
+@encodes
+@with_settings
+def score(settings: Settings) -> Reply:
+    """Score responses with the active calibrations."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    with display.progress_bars() as progress:
+        result = steps.score(settings, progress=progress)
+    return Reply(result.as_json(), lambda: display.scored(result))
+
+
+@main.command()
+@argument("LABELLED", "reference.source")
+@click.option("--one-domain", is_flag=True, help="Treat all rows as one domain.")
+@fits
+@reads("reference")
+@encodes
+@with_settings
+def evaluate(settings: Settings, one_domain: bool) -> Reply:
+    """Measure how well each signal finds your rows with grounded = 0."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    with display.progress_bars() as progress:
+        labelled = steps.read(settings)
+        result = steps.evaluate(settings, labelled, one_domain=one_domain, progress=progress)
+    return Reply(result.as_json(), lambda: display.evaluated(result))
+
+
+@main.command()
+@store
+@with_settings
+def status(settings: Settings) -> Reply:
+    """Show each domain's active calibration, its age and the last failure."""
+    from groundlens_ops.calibration.store import Store
+    from groundlens_ops.cli import display
+    from groundlens_ops.monitoring.status import statuses
+
+    domains = statuses(Store(settings.store))
+    as_json = {"domains": {name: domain.as_json() for name, domain in domains.items()}}
+    return Reply(as_json, lambda: display.status(domains))

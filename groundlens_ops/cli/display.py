@@ -1,0 +1,160 @@
+"""Results for people. Names from the data are shown as text, never read as markup."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from groundlens_ops.monitoring.evaluation import Evaluation
+    from groundlens_ops.monitoring.status import DomainStatus
+    from groundlens_ops.progress import Progress
+    from groundlens_ops.scoring.job import ScoreResult
+    from groundlens_ops.steps import CalibrateResult
+
+log = logging.getLogger(__name__)
+
+_COLOURS = {
+    **dict.fromkeys(["promoted", "unchanged", "active", "pass"], "green"),
+    **dict.fromkeys(["too_small", "held", "provisional", "warn", "insufficient_data"], "yellow"),
+    **dict.fromkeys(["rejected", "uncalibrated", "fail"], "red"),
+}
+_SECONDS_BETWEEN_LOG_LINES = 30
+
+
+def log_to_stderr() -> None:
+    logger = logging.getLogger("groundlens_ops")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar on a terminal; elsewhere a log line now and then."""
+    from rich import progress as bars
+
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
+    live = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    bar, logged = live.add_task("Reading", total=None), time.monotonic()
+
+    def update(task: str, done: int, total: int) -> None:
+        nonlocal logged
+        live.update(bar, description=_printable(task), completed=done, total=total)
+        if live.disable and time.monotonic() - logged > _SECONDS_BETWEEN_LOG_LINES:
+            logged = time.monotonic()
+            log.info("%s: %d of %d rows", _printable(task), done, total)
+
+    with live:
+        yield update
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A header that starts with ">" is of a column aligned to the right."""
+    columns = [
+        Column(h.lstrip(">"), justify="right" if h.startswith(">") else "left", overflow="fold")
+        for h in headers
+    ]
+    grid = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        cells = ["-" if cell is None else _printable(str(cell)) for cell in row]
+        grid.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
+    console = Console()
+    (console if console.is_terminal else Console(width=160)).print(grid)
+
+
+def line(text: str, style: str = "") -> None:
+    Console().print(Text(_printable(text), style), soft_wrap=True)
+
+
+def scaffolded(folder: Path, written: list[Path]) -> None:
+    for path in written:
+        line(f"wrote {path}")
+    move = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
+    line(f"Next: {move}groundlens-ops run", "bold")
+
+
+def calibrated(result: CalibrateResult) -> None:
+    rows = []
+    for name, domain in result.domains.items():
+        own, failed = domain.calibration, [n for n, c in domain.checks.items() if not c.passed]
+        summary = f"failed {', '.join(failed)}" if failed else f"all {len(domain.checks)} passed"
+        rows.append(
+            [name, domain.outcome, own.n_pairs, f"{own.r_bar:.3f}", f"{own.kappa:.1f}", summary]
+        )
+    table(["domain", "outcome", ">pairs", ">R̄", ">κ̂", "checks"], rows)
+    for name, domain in result.domains.items():
+        for check, verdict in domain.checks.items():
+            if verdict.warning or not verdict.passed:
+                style = "red" if not verdict.passed and name in result.failed else "yellow"
+                line(f"{name}: {check}: {verdict.detail}", style)
+        if domain.outliers:
+            line(f"{name}: look first at {', '.join(domain.outliers)}.")
+
+
+def scored(result: ScoreResult) -> None:
+    counts = result.as_json()
+    names = ["rows", "scored", "unchanged", "unscored", "flagged"]
+    table([f">{name}" for name in names], [[f"{counts[name]:,}" for name in names]])
+    if others := [f"{n:,} {status}" for status, n in result.statuses.items() if status != "scored"]:
+        line(f"{', '.join(others)}. The `reason` column says why.", "yellow")
+
+
+def evaluated(result: Evaluation) -> None:
+    def share(value: float | None) -> str | None:
+        return None if value is None else f"{value:.1%}"
+
+    pooled = [("All domains", result.pooled)] if len(result.domains) > 1 else []
+    for name, summary in [*result.domains.items(), *pooled]:
+        line(f"{name}: {summary.rows:,} rows, {summary.ungrounded:,} ungrounded", "bold")
+        rows = [
+            [
+                signal,
+                f.interval and f"{f.auroc:.2f} ({f.interval[0]:.2f}-{f.interval[1]:.2f})",
+                None if f.within_length_bands is None else f"{f.within_length_bands:.2f}",
+                *map(share, (f.recall, f.precision, f.false_flag_rate)),
+                f.verdict,
+            ]
+            for signal, f in summary.signals.items()
+        ]
+        table(
+            ["signal", "AUROC", ">same length", ">recall", ">precision", ">false flags", ""], rows
+        )
+        for warning in summary.warnings:
+            line(f"{name}: {warning}", "red")
+    for name, reason in result.left_out.items():
+        line(f"{name} is left out: {reason}.", "yellow")
+
+
+def status(domains: Mapping[str, DomainStatus]) -> None:
+    rows = []
+    for name, domain in domains.items():
+        own, failure = domain.active, domain.history.last_failure
+        figures = own and [
+            own.calibration_id,
+            f"{domain.age_days:.1f}",
+            own.n_pairs,
+            f"{own.kappa:.1f}",
+        ]
+        failed = failure and f"{failure.at:%Y-%m-%d %H:%M} {', '.join(failure.failed)}"
+        rows.append([name, domain.state, *(figures or [None] * 4), failed])
+    table(["domain", "state", "calibration", ">days old", ">pairs", ">κ̂", "last failure"], rows)
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else " " for c in text)

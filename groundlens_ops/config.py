@@ -1,0 +1,188 @@
+"""Settings: the one description of a job that every interface shares."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
+
+from groundlens_ops.domains import normalise
+from groundlens_ops.errors import InputError
+
+SETTINGS_FILE = "groundlens.toml"
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+
+InputColumn = Literal[
+    "id", "domain", "question", "context", "response", "event_time", "updated_at", "group",
+    "grounded",
+]  # fmt: skip
+
+
+def _anchor(value: str, info: ValidationInfo) -> str:
+    """Make a relative path in a settings file relative to that file."""
+    folder = (info.context or {}).get("folder")
+    scheme, found, path = value.rpartition(":///")
+    if folder is None or value.startswith("$") or ("://" in value and not found):
+        return value
+    if found and scheme not in {"duckdb", "sqlite"}:
+        return value
+    return scheme + found + str(folder / Path(path).expanduser())
+
+
+def _anchor_model(value: str, info: ValidationInfo) -> str:
+    folder = _anchor(value, info)
+    return folder if Path(folder).is_dir() else value
+
+
+def _default_cache_dir() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("GROUNDLENS_CACHE_DIR") or home / "groundlens-ops")
+
+
+_as_text = BeforeValidator(lambda value: str(value) if isinstance(value, os.PathLike) else value)
+Location = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor)]
+Model = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor_model)]
+Budget = Annotated[float, Field(gt=0, le=0.5)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class SourceSettings(Section):
+    """A table to read: a file, or a database URL with `table` or `query`."""
+
+    source: Location | None = Field(default=None, repr=False)
+    table: str | None = None
+    query: str | None = None
+    columns: dict[InputColumn, str] = {}
+    passthrough: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    context_field: str | None = None
+    context_is_text: bool = False
+
+
+class OutputSettings(Section):
+    target: Location = Field(default="duckdb:///scored.duckdb", repr=False, validate_default=True)
+    table: str = "scored_responses"
+
+
+class EncoderSettings(Section):
+    model: Model = DEFAULT_MODEL
+    prompt: str | None = None
+    entailment_model: Model = "cross-encoder/nli-deberta-v3-xsmall"
+    backend: Literal["auto", "openvino", "torch"] = "auto"
+    device: str = "auto"
+    precision: Literal["auto", "fp32"] = "auto"
+    threads: int | None = Field(default=None, ge=1)
+    cache_dir: Path = Field(default_factory=_default_cache_dir)
+
+    @field_validator("cache_dir")
+    @classmethod
+    def _anchor_cache(cls, value: Path, info: ValidationInfo) -> Path:
+        return Path(_anchor(str(value.expanduser()), info))
+
+
+class FitSettings(Section):
+    """What a domain's calibration depends on, besides its rows and the encoder."""
+
+    false_flag_budget: Budget = 0.05
+    min_kappa: float = Field(default=5.0, ge=0)
+    max_quarantined: float = Field(default=0.10, ge=0, le=1)
+    entailment: bool = False
+
+
+class ValidationSettings(Section):
+    suite: Location | None = None
+
+
+class ScoringSettings(Section):
+    dgi_cut: float | None = Field(default=None, ge=-1, le=1)
+    evidence_text: bool = False
+    skip_patterns: tuple[str, ...] | None = None
+
+    @field_validator("skip_patterns")
+    @classmethod
+    def _compile(cls, patterns: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        for pattern in patterns or ():
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f"{pattern!r} is not a regular expression: {error}") from error
+        return patterns
+
+
+class Settings(Section):
+    store: Location = Field(default="store", validate_default=True)
+    reference: SourceSettings = SourceSettings()
+    responses: SourceSettings = SourceSettings()
+    output: OutputSettings = Field(default_factory=dict, validate_default=True)
+    encoder: EncoderSettings = Field(default_factory=EncoderSettings)
+    validation: ValidationSettings = ValidationSettings()
+    calibration: FitSettings = FitSettings()
+    domains: dict[str, FitSettings] = {}
+    scoring: ScoringSettings = ScoringSettings()
+
+    @classmethod
+    def load(cls, path: Self | str | Path | None = None, /, **overrides: Any) -> Self:
+        """Read `path`, or `groundlens.toml` if there is one, and `override` it."""
+        if not isinstance(path, str | os.PathLike | None):
+            return path.override(**overrides)
+        if path is None and not Path(SETTINGS_FILE).exists():
+            return cls._checked({}, None, "the defaults").override(**overrides)
+        file = Path(path or SETTINGS_FILE)
+        try:
+            values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot read the settings file {file}: {error}") from error
+        return cls._checked(values, file.resolve().parent, str(file)).override(**overrides)
+
+    def override(self, /, **overrides: Any) -> Self:
+        """A copy with these values, laid out as in the file. None leaves a value as it is."""
+        values = self.model_dump(exclude_unset=True) | {"store": self.store}
+        values["output"] = self.output.model_dump()
+        return self._checked(_merge(values, overrides), None, "the options")
+
+    def fit_settings(self, domain: str) -> FitSettings:
+        """The `calibration` section, with what `domains` changes for this one."""
+        own = {normalise(name): fit for name, fit in self.domains.items()}.get(normalise(domain))
+        return self.calibration.model_copy(update=own.model_dump(exclude_unset=True) if own else {})
+
+    @classmethod
+    def _checked(cls, values: Mapping[str, Any], folder: Path | None, origin: str) -> Self:
+        try:
+            return cls.model_validate(values, context={"folder": folder})
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, problem['loc']))}: "
+                + ("no such setting" if problem["type"] == "extra_forbidden" else problem["msg"])
+                for problem in error.errors()
+            )
+            raise InputError(f"Bad settings in {origin}. {problems}") from None
+
+
+def _merge(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(values)
+    # Naming one of `table` and `query` withdraws the other.
+    for given, other in (("table", "query"), ("query", "table")):
+        if overrides.get(given) is not None:
+            merged.pop(other, None)
+    for name, value in overrides.items():
+        if isinstance(value, Mapping):
+            merged[name] = _merge(merged.get(name) or {}, value)
+        elif value is not None:
+            merged[name] = value
+    return merged

@@ -1,0 +1,189 @@
+"""A sentence-transformers model taken apart for the runtimes. Importing this takes seconds."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+from tokenizers import Tokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from groundlens_ops.errors import InputError
+
+T = TypeVar("T")
+
+# Part of every fingerprint: a change to these texts or to WINDOWING retires all calibrations.
+PROBES = (
+    "Paris.",
+    "  Naïve CAFÉ-owners paid $1,250.50\tin 2019;\n東京 — правда?  ",
+    "A longer sentence, so that one batch holds texts of several lengths and needs its padding.",
+)
+WINDOWING = "equal windows, pooled by token count"
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What a runtime needs: `graph` maps ids and a mask to a tuple of tensors."""
+
+    graph: torch.nn.Module
+    tokenizer: Tokenizer
+    facts: dict[str, Any]
+
+
+def load_pretrained(load: Callable[..., T], name: str) -> T:
+    """Load from the local cache if the model is there, since only a download needs a network."""
+    transformers_logging.disable_progress_bar()
+    try:
+        return load(name, local_files_only=True)
+    except (OSError, ValueError):
+        try:
+            return load(name)
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().splitlines()[0]
+            raise InputError(
+                f"Cannot load the model {name!r}: it is not a model folder, is not cached and "
+                f"could not be downloaded ({cause})"
+            ) from error
+
+
+def load_sentence_model(name: str, prompt: str | None) -> tuple[SentenceTransformer, str]:
+    """The model in float32, and its prompt: the named or literal `prompt`, else its default."""
+
+    def load(name: str, **options: Any) -> SentenceTransformer:
+        return SentenceTransformer(name, device="cpu", **options).float().eval()
+
+    model = load_pretrained(load, name)
+    if prompt is None:
+        return model, model.prompts.get(model.default_prompt_name or "") or ""
+    return model, model.prompts.get(prompt, prompt)
+
+
+def describe(model: SentenceTransformer, prompt: str) -> dict[str, Any]:
+    """The encoder's identity, from what the model computes with and not from its files."""
+    vectors = model.encode(list(PROBES), prompt=prompt, show_progress_bar=False)
+    tokens = [model.preprocess([probe], prompt=prompt)["input_ids"].tolist() for probe in PROBES]
+    vocabulary: dict[str, int] = getattr(model.tokenizer, "get_vocab", dict)()
+    identity = [
+        weights_digest(model),
+        sorted(vocabulary.items()),
+        tokens,
+        [_stage(module) for module in model],
+        [prompt, vectors.shape[1], model.max_seq_length, WINDOWING],
+    ]
+    return {
+        "fingerprint": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24],
+        "dimension": vectors.shape[1],
+        "normalised": bool(np.allclose(np.linalg.norm(vectors, axis=1), 1.0, atol=1e-4)),
+    }
+
+
+def weights_digest(model: torch.nn.Module) -> str:
+    """Names and order are left out, as they differ between library versions.
+
+    So is BERT's pooler, which no embedding uses and which is random where a checkpoint lacks it.
+    """
+    digests = sorted(
+        hashlib.sha256(weight.detach().contiguous().numpy().data).digest()
+        for name, weight in model.named_parameters()
+        if "pooler." not in name
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+def plain_tokenizer(pretrained: Any) -> Tokenizer:
+    """A copy of the Rust tokenizer inside a transformers one that neither pads nor truncates."""
+    tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    return tokenizer
+
+
+def take_apart(model: SentenceTransformer, prompt: str) -> Parts | None:
+    """None unless our own tokenising reproduces the model's inputs exactly."""
+    if not hasattr(model.tokenizer, "backend_tokenizer") or not hasattr(model[0], "auto_model"):
+        return None
+    tokenizer = plain_tokenizer(model.tokenizer)
+    framed = tokenizer.encode("a")
+    first = framed.special_tokens_mask.index(0)
+    last = len(framed) - framed.special_tokens_mask[::-1].index(0)
+    window = int(model.max_seq_length or 512)
+    framing = {
+        "prompt": prompt,
+        "opening": framed.ids[:first],
+        "closing": framed.ids[last:],
+        "pad_id": model.tokenizer.pad_token_id or 0,
+    }
+    for probe in PROBES:
+        features = model.preprocess([probe], prompt=prompt)
+        ours = tokenizer.encode(prompt + probe).ids
+        if len(ours) <= window and features["input_ids"][0].tolist() != ours:
+            return None
+    graph = _SentenceGraph(model, features.get("prompt_length"))
+    facts = {"identity": describe(model, prompt), "window": window, "framing": framing}
+    return Parts(graph, tokenizer, facts)
+
+
+def take_apart_nli(name: str) -> Parts:
+    model = load_pretrained(AutoModelForSequenceClassification.from_pretrained, name).float().eval()
+    pretrained = load_pretrained(AutoTokenizer.from_pretrained, name)
+    labels = {label.lower(): index for index, label in model.config.id2label.items()}
+    if not {"contradiction", "entailment"} <= labels.keys():
+        raise InputError(
+            f"{name!r} is no NLI model: it has no contradiction and entailment labels."
+        )
+    segmented = getattr(model.config, "type_vocab_size", 0) > 1
+    graph = _NliGraph(model, labels, pretrained.sep_token_id if segmented else None)
+    facts = {
+        "fingerprint": weights_digest(model)[:24],
+        "pad_id": pretrained.pad_token_id or 0,
+        "window": min(pretrained.model_max_length, 512),
+    }
+    return Parts(graph, plain_tokenizer(pretrained), facts)
+
+
+class _SentenceGraph(torch.nn.Module):
+    """Every module of the model, pooling included, so no runtime has to imitate them."""
+
+    def __init__(self, model: SentenceTransformer, prompt_length: int | None) -> None:
+        super().__init__()
+        self.model = model
+        self.constants = {"prompt_length": int(prompt_length)} if prompt_length else {}
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        features = self.model({"input_ids": ids, "attention_mask": mask, **self.constants})
+        vectors = features["sentence_embedding"][:, : self.model.truncate_dim]
+        return vectors, features["token_embeddings"]
+
+
+class _NliGraph(torch.nn.Module):
+    """Gives the log-odds of contradiction against entailment, (batch, 1)."""
+
+    def __init__(
+        self, model: torch.nn.Module, labels: dict[str, int], separator: int | None
+    ) -> None:
+        super().__init__()
+        self.model, self.separator = model, separator
+        self.against, self.backing = labels["contradiction"], labels["entailment"]
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor]:
+        inputs = {"input_ids": ids, "attention_mask": mask}
+        if self.separator is not None:  # BERT marks everything after the first separator
+            separators = (ids == self.separator).long()
+            inputs["token_type_ids"] = (separators.cumsum(1) - separators).clamp(max=1)
+        logits = self.model(**inputs).logits
+        return ((logits[:, self.against] - logits[:, self.backing])[:, None],)
+
+
+def _stage(module: torch.nn.Module) -> list[Any]:
+    activation = getattr(module, "activation_function", None)
+    return [
+        type(module).__name__,
+        getattr(module, "pooling_mode", None),
+        getattr(module, "include_prompt", None),
+        type(activation).__name__,
+    ]

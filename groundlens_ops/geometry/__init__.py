@@ -1,0 +1,1 @@
+"""The mathematics, on NumPy arrays. Vectors lie along the last axis. No I/O."""

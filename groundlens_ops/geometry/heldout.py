@@ -1,0 +1,69 @@
+"""Held-out scores, and the p-values and thresholds that they give.
+
+`groups` is always an array of codes 0..G-1, one a row.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundlens_ops.geometry.distances import Floats, unit
+from groundlens_ops.geometry.indices import dgi
+
+Ints = NDArray[np.integer]
+Mask = NDArray[np.bool_]
+
+
+def group_sums(vectors: Floats, groups: Ints) -> Floats:
+    sums = np.zeros((int(groups.max(initial=-1)) + 1, vectors.shape[1]))
+    np.add.at(sums, groups, vectors.astype(np.float64))
+    return sums
+
+
+def group_means(vectors: Floats, groups: Ints) -> Floats:
+    return group_sums(vectors, groups) / np.bincount(groups)[:, None]
+
+
+def held_out_cosine(directions: Floats, groups: Ints, counted: Mask) -> Floats:
+    """Each unit vector against the mean direction of the `counted` rows of all other groups.
+
+    For displacements, that is the held-out DGI.
+    """
+    sums = group_sums(directions * counted[:, None], groups)
+    return dgi(directions, unit(sums.sum(axis=0) - sums).astype(directions.dtype)[groups])
+
+
+def held_out_moments(values: Floats, groups: Ints, counted: Mask) -> tuple[Floats, Floats]:
+    """For each row, the mean and variance of the `counted` values of all groups but its own."""
+    sums = group_sums(values.astype(np.float64)[:, None] ** [0, 1, 2] * counted[:, None], groups)
+    count, total, squares = (sums.sum(axis=0) - sums)[groups].T
+    mean = total / np.maximum(count, 1)
+    return mean, np.maximum(squares / np.maximum(count, 1) - mean**2, 0.0)
+
+
+def recode(groups: np.ndarray) -> Ints:
+    """Codes 0..G-1 for any labels, such as those of a subset of the rows."""
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def groups_needed(budget: float) -> int:
+    """The fewest held-out scores whose smallest p-value, 1/(n+1), is within the budget."""
+    return math.ceil(round(1 / budget, 9)) - 1
+
+
+def p_values(scores: Floats, held_out: Floats) -> Floats:
+    """How often a verified answer scores this low. `held_out` is sorted, ascending.
+
+    The k-th of n held-out scores stands at k/(n+1), and values between are interpolated.
+    """
+    return np.interp(scores, held_out, _positions(held_out), right=1.0)
+
+
+def threshold(held_out: Floats, budget: float) -> float:
+    """The score whose p-value is the budget."""
+    return float(np.interp(budget, _positions(held_out), held_out))
+
+
+def _positions(held_out: Floats) -> Floats:
+    return np.arange(1, len(held_out) + 1) / (len(held_out) + 1)

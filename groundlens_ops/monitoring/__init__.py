@@ -1,0 +1,1 @@
+"""What the scores and the store say about a system's health."""

@@ -1,0 +1,1 @@
+"""One batch scorer, and the job around it."""

@@ -1,0 +1,118 @@
+"""The batch scorer: standard rows in, scored rows out, in the same order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from groundlens_ops.calibration.artifact import Calibration
+from groundlens_ops.calibration.decision import decide
+from groundlens_ops.config import Settings
+from groundlens_ops.encoding import VectorCache, load_encoder, load_entailer
+from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.geometry.indices import dgi_norm
+from groundlens_ops.scoring.catalogue import Assignment, Catalogue
+from groundlens_ops.scoring.evidence import Texts, evidence
+from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
+from groundlens_ops.signals.skipping import is_skipped
+from groundlens_ops.tables.rows import text_hashes
+from groundlens_ops.tables.scored import SCORES, scored_schema
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A batch with its statuses settled, and the rows at `scorable` encoded."""
+
+    rows: pa.Table
+    columns: dict[str, np.ndarray]
+    scorable: Ints
+    calibrations: list[Calibration]
+    encoded: EncodedRows
+
+
+class Scorer:
+    """`prepare` does the encoding and may run a batch ahead of `finish`, in another thread."""
+
+    def __init__(self, catalogue: Catalogue, settings: Settings, cache: VectorCache) -> None:
+        self._catalogue, self._settings, self._cache = catalogue, settings, cache
+        self._encoder = load_encoder(settings.encoder)
+
+    def prepare(self, rows: pa.Table) -> Prepared:
+        columns = {name: np.full(len(rows), None) for name in ("domain", *SCORES.names)}
+        spellings = rows["domain"].to_pylist()
+        assigned = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
+        skipped = is_skipped(rows["response"], self._settings.scoring.skip_patterns)
+        scorable, calibrations = [], []
+        for i, problem in enumerate(rows["problem"].to_pylist()):
+            own = assigned[spellings[i]]
+            columns["domain"][i] = own.domain or spellings[i][:200]
+            columns["status"][i], columns["reason"][i] = _status(problem, skipped[i], own)
+            if own.calibration and not problem and not skipped[i]:
+                scorable.append(i)
+                calibrations.append(own.calibration)
+        positions = np.array(scorable, np.int64)
+        encoded = EncodedRows.of(rows.take(positions), self._encoder, self._cache)
+        return Prepared(rows, columns, positions, calibrations, encoded)
+
+    def finish(self, batch: Prepared) -> pa.Table:
+        rows, columns, encoded = batch.rows, batch.columns, batch.encoded
+        entailed = np.array([bool(c.entailment_fingerprint) for c in batch.calibrations], bool)
+        entailer = load_entailer(self._settings.encoder) if entailed.any() else None
+        measured = measure(encoded, entailer, entailed)
+
+        sharing = defaultdict(list)
+        for i, calibration in enumerate(batch.calibrations):
+            sharing[calibration.calibration_id].append(i)
+        for members in sharing.values():
+            texts = [(encoded.responses[i], encoded.contexts[i]) for i in members]
+            scores = self._scores(
+                batch.calibrations[members[0]], measured[np.array(members)], texts
+            )
+            for name, values in scores.items():
+                columns[name][batch.scorable[members]] = values
+
+        columns["scored_at"][:] = datetime.now(UTC)
+        ready = {"text_hash": text_hashes(rows)} if "text_hash" not in rows.column_names else {}
+        lineage = {"text_hash", "source_hash"} & set(rows.column_names)
+        schema = scored_schema(rows.schema, self._settings.responses.passthrough)
+        for field in schema:
+            if field.name not in columns or field.name in lineage:
+                ready[field.name] = rows[field.name]
+            elif field.name not in ready:
+                ready[field.name] = pa.array(columns[field.name], field.type, from_pandas=True)
+        return pa.table(ready, schema)
+
+    def _scores(
+        self, calibration: Calibration, measured: Measurements, texts: Sequence[Texts]
+    ) -> dict[str, Any]:
+        scoring = self._settings.scoring
+        decided = decide(calibration, measured)
+        dgi = decided.signals["dgi"].astype(np.float64)
+        flagged = decided.flagged if scoring.dgi_cut is None else dgi < scoring.dgi_cut
+        spans = evidence(measured, decided.lacking, texts if scoring.evidence_text else None)
+        return {
+            "dgi": dgi,
+            "dgi_norm": dgi_norm(dgi),
+            "magnitude": measured.magnitude,
+            "sgi": measured.sgi,
+            "relevance": decided.signals["relevance"],
+            "support": decided.support,
+            "evidence": np.array(list(spans), object),
+            "grounding": decided.grounding,
+            "basis": decided.basis,
+            "p_value": decided.p_value,
+            "flagged": flagged | measured.degenerate,
+            "calibration_id": calibration.calibration_id,
+        }
+
+
+def _status(problem: str | None, skipped: bool, own: Assignment) -> tuple[str, str | None]:
+    if problem:
+        return "invalid", problem
+    if skipped:
+        return "skipped", "the answer is a refusal or a greeting"
+    return own.status, own.reason

@@ -1,0 +1,97 @@
+"""The flow, one function a stage. Every interface calls these and decides nothing itself.
+
+read -> validate -> embed -> calibrate -> (promoted?)
+                                              |
+responses --------------------------------> score
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from groundlens_ops.calibration.candidate import Candidate, DomainResult
+from groundlens_ops.calibration.store import Store
+from groundlens_ops.config import Settings
+from groundlens_ops.errors import InputError
+from groundlens_ops.monitoring import evaluation
+from groundlens_ops.monitoring.evaluation import Evaluation
+from groundlens_ops.progress import Progress, silent
+from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.job import ScoreResult, run_job
+from groundlens_ops.validation import reference
+from groundlens_ops.validation.reference import DomainPairs, Reference
+
+
+@dataclass(frozen=True)
+class CalibrateResult:
+    """`failed` names the domains in trouble. A small one that the pool covers is not."""
+
+    domains: dict[str, DomainResult]
+    failed: tuple[str, ...]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"domains": {name: result.as_json() for name, result in self.domains.items()}}
+
+
+def read(settings: Settings, table: pa.Table | None = None) -> Reference:
+    """The reference pairs: `table`, or else the source that the settings name."""
+    return reference.read_reference(settings, table)
+
+
+def validate(
+    settings: Settings, pairs: Reference, only: Collection[str] | None = None
+) -> list[DomainPairs]:
+    """Each domain's sound pairs. The others are listed in the store's quarantine."""
+    domains = reference.validate(pairs, settings, only)
+    for domain in domains:
+        domain.save_quarantine(Store(settings.store).quarantine(domain.name))
+    return [domain for domain in domains if domain.name]
+
+
+def embed(settings: Settings, domain: DomainPairs, progress: Progress = silent) -> int:
+    """Fill the embedding cache, unless these pairs are calibrated already. Returns their count."""
+    candidate = Candidate(domain, settings, progress)
+    return 0 if candidate.is_stored(Store(settings.store)) else len(candidate.measured)
+
+
+def calibrate(
+    settings: Settings,
+    domains: Collection[DomainPairs],
+    *,
+    accept: bool = False,
+    progress: Progress = silent,
+) -> CalibrateResult:
+    """Fit and check each domain on its own, and promote those that pass."""
+    store = Store(settings.store)
+    results = {
+        domain.name: Candidate(domain, settings, progress).submit(store, accept=accept)
+        for domain in domains
+    }
+    trouble = {"rejected"}
+    small = any(result.outcome == "too_small" for result in results.values())
+    if small and not Catalogue.of(store, settings.encoder).newcomer.calibration:
+        trouble.add("too_small")
+    return CalibrateResult(results, tuple(n for n, r in results.items() if r.outcome in trouble))
+
+
+def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
+    """Score the responses with the calibrations that are active now, and publish them."""
+    return run_job(settings, progress)
+
+
+def evaluate(
+    settings: Settings,
+    labelled: Reference,
+    *,
+    one_domain: bool = False,
+    progress: Progress = silent,
+) -> Evaluation:
+    """How well the scores find the rows with `grounded` = 0. The store is not touched."""
+    if "grounded" not in labelled.rows.column_names:
+        raise InputError("There is no column 'grounded'. Name it with --column grounded=NAME.")
+    domains = reference.validate(labelled.as_one_domain() if one_domain else labelled, settings)
+    return evaluation.evaluate(
+        {d.name: Candidate(d, settings, progress) for d in domains if d.name}
+    )

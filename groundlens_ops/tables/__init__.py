@@ -1,0 +1,1 @@
+"""Read and publish Arrow tables: files and databases."""

@@ -1,0 +1,127 @@
+"""Write our own files, and read them back as they were."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from groundlens_ops.errors import InputError
+from groundlens_ops.storage import Place
+from groundlens_ops.tables.files import Format, open_parquet
+from groundlens_ops.tables.rows import as_text
+from groundlens_ops.tables.source import BATCH_ROWS
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
+# already has apostrophes there gets one more, so that the step can be undone.
+_FORMULA = r"('*\s*[=+\-@\t\r])"
+
+
+def output_format(place: Place) -> Format:
+    form = Format.of(place)
+    if form.kind not in {"parquet", "csv", "tsv"} or (
+        form.ending.count(".") > 1 and not form.codec
+    ):
+        raise InputError(
+            f"Cannot write {place.name}. An output file ends in .parquet, .csv or .tsv; "
+            "text may add .gz, .bz2 or .zst."
+        )
+    return form
+
+
+def write_file(place: Place, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+    form = output_format(place)
+    with place.replacing() as file:
+        if form.kind == "parquet":
+            with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+                for group in _row_groups(batches):
+                    writer.write_table(group)
+            return
+        with pa.output_stream(_KeptOpen(file), compression=form.codec) as stream:
+            for i, batch in enumerate(_with_header(schema, batches)):
+                options = pa.csv.WriteOptions(include_header=i == 0, delimiter=_separator(form))
+                pa.csv.write_csv(_defused(batch), stream, options)
+
+
+@contextmanager
+def read_file(place: Place, types: pa.Schema | None = None) -> Iterator[pa.RecordBatchReader]:
+    """A file that `write_file` wrote. In text files, a column not in `types` is text."""
+    form = output_format(place)
+    with place.fs.open(place.path, "rb") as file:
+        if form.kind == "parquet":
+            parquet = open_parquet(file)
+            batches = parquet.iter_batches(BATCH_ROWS)
+            yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
+            return
+        reader = pa.csv.open_csv(
+            pa.input_stream(file, compression=form.codec),
+            pa.csv.ReadOptions(block_size=2**23, use_threads=False),
+            pa.csv.ParseOptions(delimiter=_separator(form), newlines_in_values=True),
+            pa.csv.ConvertOptions(
+                column_types={f.name: f.type for f in types or [] if _is_plain(f.type)},
+                default_column_type=pa.string(),
+                null_values=[""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+        yield pa.RecordBatchReader.from_batches(reader.schema, map(_restored, reader))
+
+
+class _KeptOpen:
+    """Arrow closes the file under a stream, but the caller has yet to sync and publish it."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.write, self.flush, self.close, self.mode = file.write, file.flush, file.flush, "wb"
+
+
+def _separator(form: Format) -> str:
+    return "\t" if form.kind == "tsv" else ","
+
+
+def _row_groups(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    pending: list[pa.Table] = []
+    for batch in batches:
+        pending.append(batch)
+        if sum(map(len, pending)) >= 8 * BATCH_ROWS or sum(t.nbytes for t in pending) > 2**26:
+            yield pa.concat_tables(pending)
+            pending = []
+    if pending:
+        yield pa.concat_tables(pending)
+
+
+def _with_header(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    yield pa.Table.from_batches([], schema)
+    yield from batches
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_primitive, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def _defused(batch: pa.Table) -> pa.Table:
+    return pa.table(
+        [
+            column
+            if _is_plain(column.type)
+            else pc.replace_substring_regex(as_text(column), f"^{_FORMULA}", r"'\1")
+            for column in batch.columns
+        ],
+        names=batch.column_names,
+    )
+
+
+def _restored(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [
+        pc.replace_substring_regex(column, f"^'{_FORMULA}", r"\1")
+        if column.type == pa.string()
+        else column
+        for column in batch.columns
+    ]
+    return pa.record_batch(columns, schema=batch.schema)

@@ -1,0 +1,141 @@
+"""Read a file, by the format that its name gives."""
+
+import codecs
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import IO
+from zipfile import BadZipFile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from fsspec.utils import infer_compression
+
+from groundlens_ops.config import SourceSettings
+from groundlens_ops.errors import InputError
+from groundlens_ops.storage import Place
+from groundlens_ops.tables.columns import Wanted
+from groundlens_ops.tables.grids import read_delimited, read_workbook
+from groundlens_ops.tables.json_lines import read_json_lines
+from groundlens_ops.tables.source import BATCH_ROWS, Source
+
+_KINDS = {
+    ".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "tsv", ".txt": "tsv",
+    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".xlsx": "xlsx",
+}  # fmt: skip
+_ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+
+
+@dataclass(frozen=True)
+class Format:
+    """`codec` is the compression if Arrow handles it; `ending` is all the suffixes involved."""
+
+    kind: str
+    codec: str | None
+    ending: str
+
+    @classmethod
+    def of(cls, place: Place) -> "Format":
+        name = PurePosixPath(place.name.lower())
+        packed = name.suffix in _ARROW_CODECS or infer_compression(name.name)
+        inner = PurePosixPath(name.stem).suffix if packed else name.suffix
+        if inner not in _KINDS:
+            raise InputError(
+                f"Cannot tell the format of {place.name}. The name must end in .parquet, .csv, "
+                ".tsv, .jsonl or .xlsx; text may add .gz, .bz2, .zst, .xz or .zip."
+            )
+        ending = inner + name.suffix if packed else inner
+        return cls(_KINDS[inner], _ARROW_CODECS.get(name.suffix), ending)
+
+
+@contextmanager
+def open_file(place: Place, wanted: Wanted, settings: SourceSettings) -> Iterator[Source]:
+    if not place.exists():
+        raise InputError(f"There is no file {place}.")
+    with ExitStack() as stack:
+        with _naming(place, settings):
+            source = _open(place, wanted, settings, stack)
+
+        def batches() -> Iterator[pa.Table]:
+            with _naming(place, settings):
+                yield from source.batches
+
+        yield Source(source.schema, batches(), source.origins)
+
+
+@contextmanager
+def open_text(place: Place, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    codec = Format.of(place).codec
+    try:
+        encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise InputError(f"The `encoding` setting {encoding!r} is not a known one.") from None
+    other = None if codec else infer_compression(place.name.lower())
+    with place.fs.open(place.path, "rb", compression=other) as file:
+        raw = pa.input_stream(file, compression=codec) if codec else file
+        yield io.TextIOWrapper(raw, encoding, newline="")
+
+
+def _open(place: Place, wanted: Wanted, settings: SourceSettings, stack: ExitStack) -> Source:
+    if place.fs.isdir(place.path):
+        return _read_parquet_folder(place, wanted)
+    kind = Format.of(place).kind
+    if kind == "jsonl":
+        return read_json_lines(lambda: open_text(place, settings.encoding), wanted)
+    if kind in {"csv", "tsv"}:
+        return read_delimited(stack.enter_context(open_text(place, settings.encoding)), wanted)
+    file = stack.enter_context(place.fs.open(place.path, "rb"))
+    if kind == "xlsx":
+        return read_workbook(file, wanted, settings.sheet)
+    parquet = open_parquet(file)
+    columns = wanted.resolve(parquet.schema_arrow.names)
+    batches = parquet.iter_batches(BATCH_ROWS, columns=sorted(set(columns.values())))
+    return Source.renaming(parquet.schema_arrow, batches, columns)
+
+
+def open_parquet(file: IO[bytes]) -> pq.ParquetFile:
+    """Buffered, so that memory does not grow with the size of a row group."""
+    return pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+
+
+def _read_parquet_folder(place: Place, wanted: Wanted) -> Source:
+    """Every file below the folder, with `name=value` folders as columns."""
+    import pyarrow.dataset as ds
+
+    options = {"filesystem": place.fs, "format": "parquet", "partitioning": "hive"}
+    found = ds.dataset(place.path, **options)
+    if not found.files:
+        raise InputError("The folder holds no Parquet files.")
+    # A column that was added later is missing from the first file, which Arrow would go by.
+    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    columns = wanted.resolve(schema.names)
+    batches = (
+        batch
+        for part in ds.dataset(place.path, schema, **options).get_fragments()
+        for batch in part.to_batches(
+            schema, sorted(set(columns.values())), batch_size=BATCH_ROWS, batch_readahead=1
+        )
+    )
+    return Source.renaming(schema, batches, columns)
+
+
+@contextmanager
+def _naming(place: Place, settings: SourceSettings) -> Iterator[None]:
+    """Say which file a failure is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+    except UnicodeError:
+        raise InputError(
+            f"{place} is not {settings.encoding} text. Name its encoding in the `encoding` "
+            "setting or with --encoding: Excel on Windows writes cp1252 or utf-16."
+        ) from None
+    except (pa.ArrowException, EOFError, zlib.error, BadZipFile, OSError) as error:
+        if isinstance(error, OSError) and (error.errno or not place.is_local):
+            raise  # the storage failed, not the file
+        raise InputError(f"{place} is damaged, or is not what its name says: {error}") from error

@@ -1,0 +1,97 @@
+"""From what the user wrote to a source or a sink."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from groundlens_ops.config import OutputSettings, SourceSettings
+from groundlens_ops.errors import InputError
+from groundlens_ops.storage import Place
+from groundlens_ops.tables.columns import Wanted
+from groundlens_ops.tables.database import Database
+from groundlens_ops.tables.file_formats import read_file
+from groundlens_ops.tables.file_sink import FileSink
+from groundlens_ops.tables.files import open_file
+from groundlens_ops.tables.rows import empty
+from groundlens_ops.tables.scored import TYPES, with_own_types
+from groundlens_ops.tables.sink import Sink
+from groundlens_ops.tables.source import BATCH_ROWS, Source
+from groundlens_ops.tables.warehouse import TableSink
+
+
+def locate(location: str) -> Place | Database:
+    if location.startswith("duckdb:///") or re.fullmatch(r"[^:]*\.duckdb", location):
+        from groundlens_ops.tables.duck import DuckDb
+
+        return DuckDb(Path(location.removeprefix("duckdb:///")).expanduser().resolve())
+    return Place.at(location)
+
+
+@contextmanager
+def open_source(
+    settings: SourceSettings, wanted: Wanted, table: pa.Table | None = None
+) -> Iterator[Source]:
+    """The table that the settings name, or `table` where the caller has it in memory."""
+    if table is not None:
+        columns = wanted.resolve(table.column_names)
+        yield Source.renaming(table.schema, table.to_batches(BATCH_ROWS), columns)
+        return
+    if settings.source is None:
+        raise InputError(
+            "No input is named. Give one on the command line, or set `source` under "
+            "[reference] and [responses] in groundlens.toml. `groundlens-ops init` writes one."
+        )
+    origin = locate(settings.source)
+    if isinstance(origin, Database):
+        opened = origin.open(wanted, settings)
+    elif settings.table or settings.query:
+        raise InputError(f"{origin} is a file, and `table` and `query` are for databases.")
+    else:
+        opened = open_file(origin, wanted, settings)
+    with opened as source:
+        yield source
+
+
+def open_sink(settings: OutputSettings, signature: Sequence[str]) -> Sink:
+    target = locate(settings.target)
+    if isinstance(target, Database):
+        return TableSink(target, settings.table, signature)
+    return FileSink(target, signature)
+
+
+def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
+    origin, target = locate(source.source or "."), locate(output.target)
+    if source.source is None:
+        clash = False
+    elif isinstance(origin, Place) and isinstance(target, Place):
+        clash = f"{target}/".startswith(f"{origin}/")
+    elif isinstance(origin, Database) and origin == target and source.table:
+        with origin.transaction(write=False) as db:
+            clash = str(db.locate(source.table)).lower() == str(db.locate(output.table)).lower()
+    else:
+        clash = False
+    if clash:
+        raise InputError("The output is the input, or lies inside it. Choose another output.")
+
+
+@contextmanager
+def open_scored(
+    output: OutputSettings, required: Sequence[str], optional: Sequence[str] = ()
+) -> Iterator[Source]:
+    """Columns of a scored table, with the types that they were written with."""
+    wanted = Wanted((*required, *optional), tuple(required), {})
+    target = locate(output.target)
+    with ExitStack() as stack:
+        if isinstance(target, Database):
+            source = stack.enter_context(target.open(wanted, SourceSettings(table=output.table)))
+        elif not target.exists():
+            raise InputError(f"There is no file {target}.")
+        else:
+            reader = stack.enter_context(read_file(target, TYPES))
+            source = Source.renaming(reader.schema, reader, wanted.resolve(reader.schema.names))
+        schema = with_own_types(empty(source.schema)).schema
+        yield replace(source, schema=schema, batches=map(with_own_types, source.batches))

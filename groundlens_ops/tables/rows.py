@@ -1,0 +1,199 @@
+"""Standard rows: the one shape in which every stage sees its input.
+
+`domain`, `question` and `response` are text without nulls, `context` is a list of passages, and
+`problem` says why a row cannot be used. Other columns are there if the source has them.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.config import SourceSettings
+from groundlens_ops.domains import DEFAULT_DOMAIN, normalise
+from groundlens_ops.errors import InputError
+from groundlens_ops.tables.frames import as_json, as_strings
+from groundlens_ops.tables.passages import to_passages
+from groundlens_ops.tables.source import Source
+
+TIME = pa.timestamp("us", "UTC")
+LIMITS = {"domain": 200, "question": 100_000, "response": 100_000, "context": 2_000_000}
+
+_LABELS = {
+    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n"], False),
+}
+
+
+def standardise(source: Source, settings: SourceSettings) -> Source:
+    def batches() -> Iterator[pa.Table]:
+        for batch in source.batches:
+            if len(batch):
+                yield _standard(batch, settings)
+
+    return Source(_standard(empty(source.schema), settings).schema, batches(), source.origins)
+
+
+def empty(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)
+
+
+def map_distinct(
+    column: pa.Array, function: Callable[[str], object], kind: pa.DataType
+) -> pa.Array:
+    """`function` of each value, called once for each distinct one."""
+    distinct = pc.unique(column).drop_null()
+    results = pa.array([function(value) for value in distinct.to_pylist()], kind)
+    return results.take(pc.index_in(column, distinct))
+
+
+def text_hashes(rows: pa.Table) -> pa.Array:
+    """SHA-256, cut to 128 bits, of the normalised domain, question, context and response."""
+    context = rows["context"].combine_chunks()
+    starts = pc.subtract(context.offsets, context.offsets[0])
+    passages = pc.binary_join(pa.ListArray.from_arrays(starts, _framed(context.flatten())), "")
+    domain = map_distinct(rows["domain"], normalise, pa.string())
+    return hashes([domain, rows["question"], passages, rows["response"]])
+
+
+def hashes(columns: list[pa.Array]) -> pa.Array:
+    """One hash a row. Each text is preceded by its length, so no two rows run together."""
+    joined = pc.binary_join_element_wise(*map(_framed, columns), "")
+    joined = joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined
+    if not len(joined):
+        return pa.array([], pa.string())
+    _, offsets, data = joined.buffers()
+    edges = np.frombuffer(offsets, np.int32, len(joined) + 1, 4 * joined.offset).tolist()
+    view = memoryview(data)
+    return pa.array([hashlib.sha256(view[a:b]).hexdigest()[:32] for a, b in pairwise(edges)])
+
+
+def context_lengths(context: pa.Array) -> np.ndarray:
+    return pc.utf8_length(pc.binary_join(context, "")).to_numpy()
+
+
+def as_text(column: pa.Array) -> pa.Array:
+    """Any column as text: UUIDs spelled the usual way, lists and objects as JSON."""
+    if pa.types.is_nested(column.type):
+        return as_json(column.to_pylist()).storage
+    if column.type == pa.uuid():
+        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+    if isinstance(column.type, pa.BaseExtensionType):
+        return column.cast(column.type.storage_type).cast(pa.string())
+    return column.cast(pa.string())
+
+
+def to_times(column: pa.Array, name: str) -> pa.Array:
+    """UTC, which is also assumed where no zone is given. Null where text is not ISO 8601."""
+    if pa.types.is_temporal(column.type) or column.null_count == len(column):
+        return (
+            column.cast(TIME, safe=False)
+            if len(column.drop_null())
+            else pa.nulls(len(column), TIME)
+        )
+    import pandas as pd
+
+    text = pc.utf8_trim_whitespace(as_text(column))
+    text = pc.replace_substring_regex(text, r"\s*UTC$", "Z")
+    dated = pc.if_else(
+        pc.match_substring_regex(text, r"^\d{4}[-/]?\d\d?[-/]?\d\d?(\D|$)"), text, None
+    )
+    parsed = pd.to_datetime(dated.to_pandas(), format="ISO8601", utc=True, errors="coerce")
+    times = pa.array(parsed).cast(TIME, safe=False)
+    # One odd cell is a bad row. Only odd cells are a format that would have to be guessed.
+    if times.null_count == len(times) and pc.sum(_filled(text)).as_py() > 1:
+        raise InputError(
+            f"`{name}` must be a timestamp or ISO 8601 text, such as 2027-01-31 or "
+            "2027-01-31T09:30:00Z. Other forms are ambiguous: 01/02 is January or February."
+        )
+    return times
+
+
+def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
+    given = {name: plain(batch[name]) for name in batch.column_names}
+    rows = dict(given)
+    faults: dict[str, pa.Array] = {}
+
+    given.setdefault("domain", pa.repeat(DEFAULT_DOMAIN, len(batch)))
+    for name in ("domain", "question", "response"):
+        rows[name] = _text(given[name], name).fill_null("")
+        faults[f"{name} is empty"] = pc.invert(_filled(rows[name]))
+    rows["domain"] = pc.utf8_trim_whitespace(rows["domain"])
+
+    context = to_passages(given.get("context", pa.nulls(len(batch))), settings)
+    faults["context holds something other than text"] = context.is_null()
+    rows["context"] = context.fill_null([])
+
+    for name, limit in LIMITS.items():
+        text = pc.binary_join(rows[name], "") if name == "context" else rows[name]
+        faults[f"{name} is over {limit:,} characters"] = pc.greater(pc.utf8_length(text), limit)
+
+    for name in ("event_time", "updated_at"):
+        if name in given:
+            rows[name] = to_times(given[name], name)
+            if not pa.types.is_temporal(given[name].type):
+                unread = pc.and_(rows[name].is_null(), _filled(as_text(given[name])))
+                faults[f"{name} is not an ISO 8601 time"] = unread
+    if "grounded" in given:
+        labels = _text(given["grounded"], "grounded")
+        rows["grounded"] = map_distinct(
+            labels, lambda x: _LABELS.get(x.strip().lower()), pa.bool_()
+        )
+        faults["grounded is not 1/0, true/false or yes/no"] = rows["grounded"].is_null()
+    if "group" in given:
+        rows["group"] = pc.utf8_trim_whitespace(_text(given["group"], "group").fill_null(""))
+    if "id" in given:
+        rows["id"] = _ids(given["id"])
+
+    found = pc.make_struct(*faults.values(), field_names=list(faults))
+    rows["problem"] = pc.case_when(found, *faults)
+    return pa.table(rows)
+
+
+def plain(column: pa.ChunkedArray) -> pa.Array:
+    """One array, without the encodings that only change how values are laid out."""
+    array = column.combine_chunks()
+    if array.type == pa.bool8():  # DuckDB's booleans
+        return array.storage.cast(pa.bool_())
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if array.type in (pa.large_string(), pa.string_view(), pa.null()):
+        return array.cast(pa.string())
+    if pa.types.is_floating(array.type):  # NaN is how pandas spells an empty cell
+        return pc.if_else(pc.is_nan(array), None, array)
+    return array
+
+
+def _text(column: pa.Array, name: str) -> pa.Array:
+    if column.type == pa.json_():
+        values = [text and json.loads(text) for text in column.storage.to_pylist()]
+        if not any(isinstance(value, list | dict) for value in values):
+            return as_strings(values)
+    elif not pa.types.is_nested(column.type):
+        return as_text(column)
+    raise InputError(
+        f"`{name}` holds lists or objects. It must be text: select the field you mean."
+    )
+
+
+def _ids(column: pa.Array) -> pa.Array:
+    if pa.types.is_nested(column.type) or column.type == pa.json_():
+        return _text(column, "id")
+    if pa.types.is_floating(column.type):  # integers, after pandas met a missing one
+        try:
+            return column.cast(pa.int64())
+        except pa.ArrowInvalid:
+            raise InputError("`id` holds fractions. It must be text, integers or UUIDs.") from None
+    return pc.if_else(_filled(column), column, None) if column.type == pa.string() else column
+
+
+def _filled(text: pa.Array) -> pa.Array:
+    return pc.and_(pc.not_equal(text, ""), pc.invert(pc.utf8_is_space(text))).fill_null(False)
+
+
+def _framed(text: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":")

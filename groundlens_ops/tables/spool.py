@@ -1,0 +1,35 @@
+"""Batches parked on the local disk, so that no database is held open while a job encodes."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
+
+
+class Spool:
+    """Can be read again and again, a batch at a time."""
+
+    def __init__(self, reader: pa.ipc.RecordBatchFileReader, rows: int) -> None:
+        self._reader = reader
+        self.schema: pa.Schema = reader.schema
+        self.rows = rows
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return map(self.__getitem__, range(self._reader.num_record_batches))
+
+    def __getitem__(self, index: int) -> pa.Table:
+        return pa.Table.from_batches([self._reader.get_batch(index)])
+
+
+@contextmanager
+def spooled(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[Spool]:
+    """The file has no name, so not even a killed job leaves row text behind."""
+    rows = 0
+    with tempfile.TemporaryFile() as file:
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with pa.ipc.new_file(file, schema, options=options) as writer:
+            for batch in batches:
+                writer.write_table(batch.combine_chunks())
+                rows += len(batch)
+        yield Spool(pa.ipc.open_file(file), rows)

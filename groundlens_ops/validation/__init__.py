@@ -1,0 +1,1 @@
+"""Reference pairs through Great Expectations, with failing rows set aside."""

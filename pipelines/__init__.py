@@ -1,0 +1,1 @@
+"""What runs the assets: Dagster definitions, and Airflow DAGs in dags/."""

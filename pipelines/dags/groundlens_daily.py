@@ -1,0 +1,23 @@
+"""Every day: recalibrate each domain on its own, then score."""
+
+import os
+from datetime import datetime
+from pathlib import Path
+
+from groundlens_ops.airflow.compat import DAG
+from groundlens_ops.airflow.operators import CalibrateOperator, ListDomainsOperator, ScoreOperator
+
+CONFIG = os.environ.get("GROUNDLENS_CONFIG", str(Path(__file__).parents[2] / "groundlens.toml"))
+
+with DAG(
+    "groundlens_daily",  # Airflow looks for DAGs only in files that mention it by name
+    schedule="@daily",
+    start_date=datetime(2027, 1, 1),
+    catchup=False,
+    max_active_runs=1,
+    default_args={"config": CONFIG, "retries": 2},
+) as dag:
+    domains = ListDomainsOperator(task_id="domains")
+    calibrate = CalibrateOperator.partial(task_id="calibrate").expand(domain=domains.output)
+    # A rejected domain keeps its last good calibration, so scoring goes ahead.
+    calibrate >> ScoreOperator(task_id="score", trigger_rule="all_done")

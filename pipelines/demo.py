@@ -1,0 +1,67 @@
+"""`make demo`: materialise the chain, then show what Dagster and the scored table hold."""
+
+import json
+
+import dagster as dg
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from assets import chain as assets
+from assets.chain import chain
+from groundlens_ops.cli.display import line, table
+from groundlens_ops.tables.locations import open_scored
+
+QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
+
+
+def main() -> None:
+    instance = dg.DagsterInstance.get()
+    dg.materialize([assets.raw_pairs], instance=instance, run_config=QUIET)
+    by_domain = [assets.validated_pairs, assets.pair_embeddings, assets.calibration]
+    run = dg.materialize(
+        by_domain, instance=instance, run_config=QUIET, tags=chain.all_domains(instance)
+    )
+    show_calibrations(run)
+    dg.materialize([assets.scored_responses], instance=instance, run_config=QUIET)
+    show_flagged()
+
+
+def show_calibrations(run: dg.ExecuteInProcessResult) -> None:
+    rows = []
+    for made in run.asset_materializations_for_node("calibration"):
+        figures = {name: entry.value for name, entry in made.metadata.items()}
+        if not figures:
+            continue
+        checks = [
+            f"{check.check_name} {'✓' if check.passed else '✗'}"
+            for check in run.get_asset_check_evaluations()
+            if check.partition == made.partition
+        ]
+        kappa, r_bar = f"{figures['kappa']:.1f}", f"{figures['r_bar']:.3f}"
+        rows.append([figures["domain"], figures["n_pairs"], r_bar, kappa, "  ".join(checks)])
+    table(["domain", ">pairs", ">R̄", ">κ̂", "checks"], rows)
+
+
+def show_flagged() -> None:
+    with open_scored(
+        chain.settings.output, ["id", "domain", "p_value", "flagged", "evidence"]
+    ) as source:
+        scored = pa.concat_tables(source.batches)
+    flagged = scored.filter(pc.field("flagged")).sort_by("id").to_pylist()
+    line(f"{len(flagged)} of {len(scored)} answers are flagged:", "bold")
+    table(
+        ["id", "domain", ">p", "least supported span"],
+        (
+            [
+                r["id"],
+                r["domain"],
+                f"{r['p_value']:.3f}",
+                json.loads(r["evidence"] or "[{}]")[0].get("text"),
+            ]
+            for r in flagged[:30]
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import groundlens_ops
+from groundlens_ops.calibration import habits, learning, rules
+from groundlens_ops.geometry import heldout
+from groundlens_ops.geometry.support import WORD
+
+NAMES = ("dgi", "typicality", "unsourced", "to_question", "brevity")
+
+
+def simulate(rng, size, shifted):
+    good = rng.random(size) < 0.7
+    signals = {n: rng.normal(size=size) - 1.5 * ~good * (n in shifted) for n in NAMES}
+    return signals, rng.normal(size=(size, 20)) / 20, good
+
+
+def fit(rng, signals, topics, good):
+    groups = np.arange(len(good))
+    default, scores = rules.fit_default("direction", signals, groups, good)
+    return learning.fit_learned(default, scores, signals, topics, groups, good, rng)
+
+
+def test_a_learned_rule_finds_what_the_default_misses_and_keeps_the_budget():
+    rng, rates = np.random.default_rng(0), []
+    for _ in range(25):
+        rule, _ = fit(rng, *simulate(rng, 200, ["brevity"]))
+        signals, topics, good = simulate(rng, 2000, ["brevity"])
+        scores = rules.grounding(rule, signals, topics)
+        flagged = heldout.p_values(scores, np.array(rule.held_out)) <= 0.05
+        rates.append([flagged[good].mean(), flagged[~good].mean()])
+    false_flags, recall = np.mean(rates, axis=0)
+    assert 0.03 < false_flags < 0.07
+    assert recall > 0.3
+
+
+def test_the_default_stays_where_it_is_as_good():
+    rng = np.random.default_rng(0)
+    assert fit(rng, *simulate(rng, 600, NAMES[:3])) is None
+
+
+def test_labels_teach_a_domain_and_never_enter_mu(reference, responses):
+    good = reference[reference["domain"] == "astronomy"].assign(grounded=1)
+    hedge = " Trust me on this, because my horoscope said so."
+    bad = good[:30].assign(response=good["response"][:30] + hedge, grounded=0)
+    plain = groundlens_ops.calibrate(good, store="plain").domains["astronomy"].calibration
+    taught = groundlens_ops.calibrate(pd.concat([good, bad])).domains["astronomy"].calibration
+
+    assert taught.mu == pytest.approx(plain.mu, abs=1e-6)
+    new = responses.query("domain == 'astronomy' and grounded == '1'")
+    scored = groundlens_ops.score(new.assign(response=new["response"] + hedge))
+    assert set(scored["basis"]) == {"learned_direction"}
+    assert scored["flagged"].mean() > 0.7
+
+
+def test_held_out_habits_equal_those_learned_without_the_group():
+    rng = np.random.default_rng(0)
+    words = np.zeros(400, WORD)
+    words["stem"], words["missing"] = rng.integers(60, size=400), rng.random(400) < 0.5
+    groups, verified = rng.integers(12, size=400), rng.random(400) < 0.8
+    _, held_out = habits.learn(words, groups, verified)
+    for group in range(12):
+        learned, _ = habits.learn(words, groups, verified & (groups != group))
+        own = groups == group
+        assert held_out[own] == pytest.approx(habits.surprise(words[own], learned))
+    assert held_out.min() < 0.2 and held_out.max() == 1

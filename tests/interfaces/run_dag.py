@@ -1,0 +1,24 @@
+"""Run the DAG in a file for one date, and write what became of its tasks to tasks.json."""
+
+import json
+import runpy
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import airflow
+
+dag = runpy.run_path(sys.argv[1])["dag"]
+date = "execution_date" if airflow.__version__.startswith("2.") else "logical_date"
+run = dag.test(**{date: datetime.fromisoformat(sys.argv[2]).replace(tzinfo=UTC)})
+tasks = [
+    {
+        "task": task.task_id,
+        "index": task.map_index,
+        "state": task.state,
+        "tries": task.try_number,
+        "xcom": task.xcom_pull(task.task_id, map_indexes=task.map_index),
+    }
+    for task in run.get_task_instances()
+]
+Path("tasks.json").write_text(json.dumps(tasks))

@@ -1,0 +1,72 @@
+"""Real Airflow on SQLite, in processes of its own, since it configures itself on import."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[2]
+# Set this to the interpreter of another environment to try another Airflow version.
+PYTHON = os.environ.get("AIRFLOW_TEST_PYTHON", sys.executable)
+
+
+def airflow_env(home, dags):
+    return os.environ | {
+        "AIRFLOW_HOME": str(home),
+        "AIRFLOW__CORE__DAGS_FOLDER": str(dags),
+        "AIRFLOW__CORE__LOAD_EXAMPLES": "false",
+        "AIRFLOW__CORE__DEFAULT_TASK_RETRY_DELAY": "0",
+        "AIRFLOW__USAGE_DATA_COLLECTION__ENABLED": "false",
+        "SCARF_ANALYTICS": "false",
+    }
+
+
+@pytest.fixture(scope="module")
+def migrated(tmp_path_factory):
+    home = tmp_path_factory.mktemp("airflow")
+    command = [PYTHON, "-m", "airflow", "db", "migrate"]
+    subprocess.run(command, env=airflow_env(home, home / "dags"), check=True, capture_output=True)
+    return home / "airflow.db"
+
+
+@pytest.fixture
+def run_dag(migrated, project):
+    """Returns each task's (state, tries) and its XCom, by (task, map index)."""
+    (home := project / "airflow").mkdir()
+    shutil.copy(migrated, home)
+
+    def run(dag_id, dags=ROOT / "pipelines/dags", date="2027-01-02", **env):
+        env = (
+            airflow_env(home, dags) | {"GROUNDLENS_CONFIG": str(project / "groundlens.toml")} | env
+        )
+        command = [PYTHON, Path(__file__).with_name("run_dag.py"), dags / f"{dag_id}.py", date]
+        done = subprocess.run(command, env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        tasks = {(t["task"], t["index"]): t for t in json.loads(Path("tasks.json").read_text())}
+        states = {key: (task["state"], task["tries"]) for key, task in tasks.items()}
+        return states, {key: task["xcom"] for key, task in tasks.items()}
+
+    return run
+
+
+def scored_table():
+    with duckdb.connect("scored.duckdb") as db:
+        return db.sql("FROM scored_responses").df()
+
+
+def test_a_low_kappa_fails_its_task_once_and_stops_no_other(
+    run_dag, project, reference, mirrored, assert_same_scores
+):
+    pd.concat([reference, mirrored]).to_csv("data/reference.csv", index=False)
+    states, xcoms = run_dag("groundlens_daily", project / "dags")
+
+    assert xcoms["domains", -1] == ["astronomy", "bike repair", "billing", "mirror"]
+    assert [states["calibrate", i] for i in range(4)] == [("success", 1)] * 3 + [("failed", 1)]
+    assert xcoms["score", -1]["scored"] == 72
+    assert_same_scores(scored_table())

@@ -1,0 +1,110 @@
+import os
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import dagster as dg
+import duckdb
+import pandas as pd
+import pytest
+
+from groundlens_ops.dagster import Chain, build_definitions
+from groundlens_ops.domains import domain_key
+
+ROOT = Path(__file__).parents[2]
+QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
+
+
+@pytest.fixture
+def instance():
+    with dg.instance_for_test() as found:
+        yield found
+
+
+@pytest.fixture
+def defs(project):
+    return runpy.run_path("definitions.py")["defs"]
+
+
+def tick(defs, instance, cursor=None):
+    context = dg.build_sensor_context(instance=instance, definitions=defs, cursor=cursor)
+    return defs.resolve_sensor_def("groundlens_reference_changed").evaluate_tick(context)
+
+
+def recalibrate(defs, instance, **options):
+    job = defs.resolve_job_def("groundlens_recalibration")
+    return job.execute_in_process(instance=instance, run_config=QUIET, **options)
+
+
+def materialize(defs, instance, *names, **options):
+    everything = [*defs.assets, *(defs.asset_checks or [])]
+    return dg.materialize(
+        everything, selection=names, instance=instance, run_config=QUIET, **options
+    )
+
+
+def scored_table():
+    with duckdb.connect("scored.duckdb") as db:
+        return db.sql("FROM scored_responses").df()
+
+
+def test_a_low_kappa_fails_its_check_and_stops_no_other_domain(
+    defs, instance, reference, responses, mirrored, assert_same_scores
+):
+    pd.concat([reference, mirrored]).to_csv("data/reference.csv", index=False)
+    pd.concat([responses, mirrored[:2]]).to_csv("data/responses.csv", index=False)
+    [request] = tick(defs, instance).run_requests
+    run = recalibrate(defs, instance, tags=request.tags)
+
+    kappa = {e.partition: e for e in run.get_asset_check_evaluations() if e.check_name == "kappa"}
+    assert len(kappa) == 4
+    [failure] = [check for check in kappa.values() if not check.passed]
+    assert (failure.partition, failure.severity) == (
+        domain_key("mirror"),
+        dg.AssetCheckSeverity.ERROR,
+    )
+    made = {m.partition: m.metadata for m in run.asset_materializations_for_node("calibration")}
+    assert isinstance(made[domain_key("billing")]["kappa"], dg.FloatMetadataValue)
+    assert made[domain_key("billing")]["n_pairs"].value == 50
+    assert made[domain_key("mirror")]["promoted"].value is False
+
+    materialize(defs, instance, "scored_responses")
+    scored = scored_table()
+    assert set(scored[scored["domain"] == "mirror"]["status"]) == {"uncalibrated"}
+    assert_same_scores(scored[scored["domain"] != "mirror"])
+
+
+def test_the_sensor_fires_on_change_alone_and_adds_new_domains(defs, instance, reference):
+    first = tick(defs, instance)
+    reference[::-1].to_csv("data/reference.csv", index=False)
+    assert not tick(defs, instance, first.cursor).run_requests
+
+    pd.concat([reference, reference[:5].assign(domain="../Law & Order")]).to_csv(
+        "data/reference.csv", index=False
+    )
+    assert tick(defs, instance, first.cursor).run_requests
+    key = domain_key("../law & order")
+    assert key in instance.get_dynamic_partitions("groundlens_domains")
+    checks = recalibrate(defs, instance, partition_key=key).get_asset_check_evaluations()
+    failed = [(c.check_name, c.partition, c.severity) for c in checks if not c.passed]
+    assert failed == [("enough_pairs", key, dg.AssetCheckSeverity.WARN)]
+
+
+def test_two_chains_live_in_one_project():
+    both = dg.Definitions.merge(
+        build_definitions(prefix="chat"), build_definitions(prefix="search")
+    )
+    dg.Definitions.validate_loadable(both)
+    assert Chain(prefix="chat").key("calibration") in both.resolve_all_asset_keys()
+
+
+def test_the_demo_prints_kappa_checks_and_flagged_rows(project):
+    env = os.environ | {
+        "GROUNDLENS_CONFIG": str(project / "groundlens.toml"),
+        "DAGSTER_HOME": str(project),
+    }
+    command = [sys.executable, "-m", "pipelines.demo"]
+    shown = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=True)
+    assert shown.stdout.count("kappa ✓") == 3
+    assert "ans-065" in shown.stdout
