@@ -1,8 +1,13 @@
 """The public data sets, and calibrations fitted on parts of them."""
 
 import argparse
+import os
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import chdir
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +22,19 @@ from groundlens_ops.geometry.heldout import Mask
 from groundlens_ops.tables.frames import from_pandas
 from groundlens_ops.validation.reference import read_reference, validate
 
+COMMAND = (sys.executable, "-m", "groundlens_ops")
+
 
 def main(parts: Mapping[str, Callable[[Path], None]], description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of data sets, as NAME.csv.gz")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
     arguments = parser.parse_args()
+    data = arguments.data.resolve()
     for name in arguments.parts or parts:
         print(f"\n## {name}\n", flush=True)
-        parts[name](arguments.data)
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            parts[name](data)
 
 
 def load(data: Path, name: str, rows: int | None = None) -> pd.DataFrame:
@@ -42,10 +51,14 @@ def pooled(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(group=frame["domain"] + frame["group"], domain="all")
 
 
-def draw_groups(candidate: Candidate, count: int, rng: np.random.Generator) -> Mask:
-    """All rows of `count` groups that each have a verified answer."""
+def draw_groups(
+    candidate: Candidate, count: int, rng: np.random.Generator, *, verified: bool = True
+) -> Mask:
+    """All rows of `count` groups that, unless told otherwise, each have a verified answer."""
     examples = candidate.examples
-    chosen = rng.choice(np.unique(examples.groups[examples.verified]), count, replace=False)
+    chosen = rng.choice(
+        np.unique(examples.groups[examples.verified | (not verified)]), count, replace=False
+    )
     return np.isin(examples.groups, chosen)
 
 
@@ -64,3 +77,36 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print(
             "| " + " | ".join("" if cell is None else str(cell) for cell in row) + " |", flush=True
         )
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_mb: float
+    output: str
+
+
+def timed(
+    *command: object, env: Mapping[str, str] | None = None, codes: Sequence[int] = (0,)
+) -> Run:
+    """A whole process, start to exit."""
+    # A child inherits its parent's peak memory, so a small process in between takes the reading.
+    between = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "code = subprocess.run(sys.argv[1:]).returncode;"
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)[2] / 1024);"
+        "sys.exit(code)"
+    )
+    arguments = [sys.executable, "-c", between, *map(str, command)]
+    done = subprocess.run(
+        arguments, env={**os.environ, **(env or {})}, capture_output=True, text=True
+    )
+    if done.returncode not in codes:
+        raise RuntimeError(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+    output, _, reading = done.stdout.rstrip().rpartition("\n")
+    seconds, peak_mb = map(float, reading.split())
+    return Run(seconds, peak_mb, output)
+
+
+def ours(*arguments: object, codes: Sequence[int] = (0,)) -> Run:
+    return timed(*COMMAND, *arguments, codes=codes)

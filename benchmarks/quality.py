@@ -89,7 +89,7 @@ def budget(data: Path) -> None:
     def row(name: str, own: Candidate, groups: int, *, labels: bool = False) -> list[object]:
         rates, passed, bases = [], [], []
         for _ in range(SPLITS):
-            seen = draw_groups(own, groups, rng)
+            seen = draw_groups(own, groups, rng, verified=not labels)
             calibration = fit_on(own, seen if labels else seen & own.examples.verified, rng)
             unseen = rng.permutation(np.flatnonzero(~seen & own.examples.verified))[:300]
             decided = decide(calibration, own.measured[unseen])
@@ -115,7 +115,7 @@ def budget(data: Path) -> None:
             *((f"xquad {language}", xquad[language], (20, 60)) for language in ("en", "ar", "zh")),
         ]:
             yield from (row(name, own, size) for size in sizes)
-        yield row("ragtruth data2txt, labels", ragtruth["data2txt"], 35, labels=True)
+        yield row("ragtruth data2txt, labels", ragtruth["data2txt"], 45, labels=True)
         yield row("begin, labels", begin, 60, labels=True)
         yield row("halueval_general, labels", general, 300, labels=True)
         entailed = candidates(pooled(load(data, "summedits", 1000)), **ENTAILMENT)["all"]

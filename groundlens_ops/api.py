@@ -25,6 +25,7 @@ Given = Settings | str | Path | None
 
 def calibrate(
     reference: pd.DataFrame | pa.Table,
+    /,
     settings: Given = None,
     *,
     accept: bool = False,
@@ -36,7 +37,7 @@ def calibrate(
     return steps.calibrate(chosen, domains, accept=accept)
 
 
-def score(responses: Table, settings: Given = None, **overrides: Any) -> Table:
+def score(responses: Table, /, settings: Given = None, **overrides: Any) -> Table:
     """One scored row for each row given, in its order and, for pandas, with its index."""
     chosen = Settings.load(settings, **overrides)
     catalogue = Catalogue.of(Store(chosen.store), chosen.encoder)
@@ -50,6 +51,7 @@ def score(responses: Table, settings: Given = None, **overrides: Any) -> Table:
 
 def evaluate(
     labelled: pd.DataFrame | pa.Table,
+    /,
     settings: Given = None,
     *,
     one_domain: bool = False,

@@ -4,8 +4,9 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,6 +17,7 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from groundlens_ops.domains import normalise
@@ -54,6 +56,14 @@ def _default_cache_dir() -> Path:
 _as_text = BeforeValidator(lambda value: str(value) if isinstance(value, os.PathLike) else value)
 Location = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor)]
 Model = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor_model)]
+Moment = Annotated[
+    datetime,
+    # pydantic would read 20270131 as seconds since 1970.
+    BeforeValidator(lambda value: datetime.fromisoformat(str(value).strip())),
+    AfterValidator(
+        lambda moment: moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    ),
+]
 Budget = Annotated[float, Field(gt=0, le=0.5)]
 
 
@@ -88,6 +98,7 @@ class EncoderSettings(Section):
     device: str = "auto"
     precision: Literal["auto", "fp32"] = "auto"
     threads: int | None = Field(default=None, ge=1)
+    model_store: Location | None = None
     cache_dir: Path = Field(default_factory=_default_cache_dir)
 
     @field_validator("cache_dir")
@@ -125,6 +136,48 @@ class ScoringSettings(Section):
         return patterns
 
 
+class WindowSettings(Section):
+    """`event_time` from `since` up to but not including `until`. UTC where no zone is given."""
+
+    since: Moment | None = None
+    until: Moment | None = None
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.since or self.until)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("`since` must come before `until`, which is not included")
+        return self
+
+
+class Shard(NamedTuple):
+    """Shards may be numbered from 0 or from 1: `total` and 0 are the same one."""
+
+    number: int
+    total: int
+
+
+def _shard(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+)/([1-9]\d*)", value.strip())
+    if not match or int(match[1]) > int(match[2]):
+        raise ValueError("it takes the form i/n, such as 2/4")
+    return Shard(int(match[1]), int(match[2]))
+
+
+class JobSettings(Section):
+    lookback_hours: float = Field(default=24.0, ge=0)
+    shard: Annotated[Shard | None, BeforeValidator(_shard)] = None
+    full: bool = False
+    rescore: bool = False
+    rescore_calibration: str | None = None
+    prune: bool = False
+
+
 class Settings(Section):
     store: Location = Field(default="store", validate_default=True)
     reference: SourceSettings = SourceSettings()
@@ -135,6 +188,8 @@ class Settings(Section):
     calibration: FitSettings = FitSettings()
     domains: dict[str, FitSettings] = {}
     scoring: ScoringSettings = ScoringSettings()
+    window: WindowSettings = WindowSettings()
+    job: JobSettings = JobSettings()
 
     @classmethod
     def load(cls, path: Self | str | Path | None = None, /, **overrides: Any) -> Self:

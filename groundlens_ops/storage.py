@@ -1,5 +1,6 @@
 """Files on a disk or in a bucket, written so that a reader sees all of one or none."""
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import IO, Any, Self
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from groundlens_ops.errors import InputError
+from groundlens_ops.errors import InputError, StorageError
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,16 @@ class Place:
             raise
         file.commit()
 
+    def is_empty_file(self) -> bool:
+        info = self.fs.info(self.path)
+        return info["type"] == "file" and not info["size"]
+
+    def remove_drafts(self) -> None:
+        """Those that killed writers left. The caller must be the only writer."""
+        if self.is_local:
+            for draft in Path(self.path).parent.glob(f".{glob.escape(self.name)}.{'?' * 32}.draft"):
+                draft.unlink(missing_ok=True)
+
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             self.fs.rm_file(self.path)
@@ -120,5 +131,9 @@ class Place:
             if target.exists():  # keep the permissions that its owner chose
                 draft.chmod(target.stat().st_mode)
             publish(draft, target)
+        except OSError as error:
+            if isinstance(error, FileExistsError) or error.filename not in {None, str(draft)}:
+                raise
+            raise StorageError(f"Cannot write {target}: {error.strerror or error}.") from error
         finally:
             draft.unlink(missing_ok=True)

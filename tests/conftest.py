@@ -12,6 +12,9 @@ import groundlens_ops
 from groundlens_ops.cli import main
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 
+pytest_plugins = ["tests.servers"]
+
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "SPARK_LOCAL_IP": "127.0.0.1"}
 os.environ |= {"DAGSTER_DISABLE_TELEMETRY": "1", "GX_ANALYTICS_ENABLED": "false"}
 import_openvino()  # with its telemetry off, before any library can import it with it on
 

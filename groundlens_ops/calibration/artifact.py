@@ -4,7 +4,7 @@ import hashlib
 import json
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from groundlens_ops.errors import StorageError
 
@@ -57,11 +57,14 @@ class Rule(Record):
     """How signals become `grounding`, and what verified answers scored when held out.
 
     grounding = Σ weight · z(signal) + topics · (r̂, q̂) + offset + penalty(z(relevance))
+
+    The z of a `one_sided` signal counts only where it is below 0.
     """
 
     weights: dict[str, float]
     scales: dict[str, Scale]
     relevance: str
+    one_sided: list[str] = Field(default_factory=list)
     topics: list[float] | None = None
     offset: float = 0.0
     held_out: list[float]

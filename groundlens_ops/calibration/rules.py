@@ -14,7 +14,7 @@ _SUPPORT = dict.fromkeys(["weakest_sentence", "weakest_run", "specifics", "cover
 WEIGHTS: dict[Basis, dict[str, float]] = {
     "direction": dict.fromkeys(["dgi", "typicality", "unsourced"], 1 / 2),
     "support": _SUPPORT,
-    "entailment": {name: 0.5 * weight for name, weight in _SUPPORT.items()} | {"entailment": 0.8},
+    "entailment": {name: 0.5 * weight for name, weight in _SUPPORT.items()} | {"entailment": 1.0},
 }
 
 # Answers that quote their source may not vary at all. The least spread that a signal is given:
@@ -33,7 +33,7 @@ _SLACK = {"to_question": 1.5, "relevance": 2.0}
 def grounding(rule: Rule, signals: Signals, topics: Floats) -> Floats:
     z = {name: (signals[name] - s.centre) / s.spread for name, s in rule.scales.items()}
     along = topics @ np.array(rule.topics) if rule.topics else 0.0
-    return _combine(rule.weights, rule.relevance, z) + along + rule.offset
+    return _combine(rule.weights, rule.one_sided, rule.relevance, z) + along + rule.offset
 
 
 def fit_default(
@@ -43,11 +43,14 @@ def fit_default(
     weights = WEIGHTS[basis]
     relevance = "to_question" if basis == "direction" else "relevance"
     z = {name: held_out_z(name, signals, groups, verified) for name in (*weights, relevance)}
-    scores = _combine(weights, relevance, z)
+    # A contradiction reuses the source's words, so their support must not make up for it.
+    one_sided = list(_SUPPORT) if basis == "entailment" else []
+    scores = _combine(weights, one_sided, relevance, z)
     rule = Rule(
         weights=weights,
         scales={name: scale_of(name, signals[name][verified]) for name in z},
         relevance=relevance,
+        one_sided=one_sided,
         held_out=np.sort(scores[verified]).tolist(),
         n_groups=len(np.unique(groups[verified])),
     )
@@ -71,7 +74,10 @@ def relevance_penalty(relevance: str, z: Floats) -> Floats:
     return 2 * np.minimum(z + _SLACK[relevance], 0.0) + 0.02 * z
 
 
-def _combine(weights: Mapping[str, float], relevance: str, z: Signals) -> Floats:
+def _combine(
+    weights: Mapping[str, float], one_sided: list[str], relevance: str, z: Signals
+) -> Floats:
+    z = z | {name: np.minimum(z[name], 0.0) for name in one_sided}
     return sum(
         (w * z[name] for name, w in weights.items()), relevance_penalty(relevance, z[relevance])
     )

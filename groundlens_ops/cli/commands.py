@@ -40,6 +40,10 @@ encodes = stack(
     setting("--model", "encoder.model", "sentence-transformers name or folder."),
     setting("--backend", "encoder.backend", "auto, openvino or torch."),
 )
+window = stack(
+    setting("--since", "window.since", "From this event_time on.", metavar="TIME"),
+    setting("--until", "window.until", "Up to, but not including, this one.", metavar="TIME"),
+)
 fits = stack(
     setting("--budget", "calibration.false_flag_budget", "Share of good answers to flag."),
     setting("--suite", "validation.suite", "Your Great Expectations suite, as JSON."),
@@ -120,11 +124,17 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
 )
 @setting("--dgi-cut", "scoring.dgi_cut", "Flag by a fixed DGI instead, such as 0.30.")
 @setting("--evidence-text", "scoring.evidence_text", "Quote the text in evidence.", is_flag=True)
+@window
+@setting("--shard", "job.shard", "Score one share of the ids, such as 2/4.", metavar="I/N")
+@setting("--full", "job.full", "Ignore the watermark, and compare every row.", is_flag=True)
+@setting("--rescore", "job.rescore", "Score unchanged rows again.", is_flag=True)
+@setting("--rescore-calibration", "job.rescore_calibration", "Just its rows.", metavar="ID")
+@setting("--prune", "job.prune", "Delete rows that the input no longer has.", is_flag=True)
 @reads("responses")
 @encodes
 @with_settings
 def score(settings: Settings) -> Reply:
-    """Score responses with the active calibrations."""
+    """Score new and edited responses with the active calibrations."""
     from groundlens_ops import steps
     from groundlens_ops.cli import display
 

@@ -113,6 +113,10 @@ def scored(result: ScoreResult) -> None:
     table([f">{name}" for name in names], [[f"{counts[name]:,}" for name in names]])
     if others := [f"{n:,} {status}" for status, n in result.statuses.items() if status != "scored"]:
         line(f"{', '.join(others)}. The `reason` column says why.", "yellow")
+    if "rejected" in result.statuses:
+        line("Rejected rows are listed beside the output, under its name plus _rejects.")
+    if result.pruned:
+        line(f"{result.pruned:,} rows were pruned.")
 
 
 def evaluated(result: Evaluation) -> None:

@@ -4,15 +4,18 @@ import hashlib
 import json
 import os
 import shutil
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
 from tokenizers import Tokenizer
 
 from groundlens_ops.config import EncoderSettings
+from groundlens_ops.errors import StorageError
+from groundlens_ops.locks import locked
+from groundlens_ops.storage import Place
 
 _FORMAT = 1
 
@@ -41,22 +44,54 @@ class Bundle:
 def obtain(
     model: str, variant: str | None, settings: EncoderSettings, build: Callable[[Bundle], None]
 ) -> Bundle:
-    """The model's bundle. Of the processes that start at once, one builds and the rest wait."""
+    """The model's bundle. Of the processes that start at once, one builds and the rest wait.
+
+    With a `model_store`, one machine builds it and the rest download it.
+    """
     folder = settings.cache_dir / "models" / _digest([_FORMAT, model_version(model), variant])
-    if folder.exists():
-        return Bundle(folder)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)
-            draft.mkdir()
-            build(Bundle(draft))
-            for path in draft.iterdir():
-                with path.open("rb+") as file:
-                    os.fsync(file.fileno())
-            draft.rename(folder)
+    shared = None
+    if settings.model_store:
+        shared = (
+            Place.at(settings.model_store) / f"{_digest([_FORMAT, _content(model), variant])}.zip"
+        )
+    if not folder.exists():
+        with locked(Place.at(folder.with_suffix(".lock"))):
+            if not folder.exists():
+                _make(folder, shared, build)
+    if shared and not shared.exists():
+        with shared.replacing() as file, zipfile.ZipFile(file, "w") as archive:
+            for path in folder.iterdir():
+                archive.write(path, path.name)
     return Bundle(folder)
+
+
+def _make(folder: Path, shared: Place | None, build: Callable[[Bundle], None]) -> None:
+    draft = folder.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    if shared and shared.exists():
+        try:
+            with shared.fs.open(shared.path, "rb") as file, zipfile.ZipFile(file) as archive:
+                archive.extractall(draft)
+        except zipfile.BadZipFile as error:
+            raise StorageError(f"{shared} is corrupt. Delete it, and it is made again.") from error
+    else:
+        build(Bundle(draft))
+    for path in draft.iterdir():
+        with path.open("rb+") as written:
+            os.fsync(written.fileno())
+    draft.rename(folder)
+
+
+def _content(model: str) -> object:
+    """Like `model_version`, but the same on every machine, at the price of reading a folder."""
+    if not Path(model).is_dir():
+        return model
+    digests = []
+    for path in filter(Path.is_file, sorted(Path(model).rglob("*"))):
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests
 
 
 def model_version(model: str) -> str:

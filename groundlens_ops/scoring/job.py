@@ -1,9 +1,10 @@
-"""A scoring job: from a source, through the scorer, to a sink."""
+"""A scoring job: read, work out what is due, score it, and publish as it goes."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -12,51 +13,89 @@ import pyarrow.compute as pc
 
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
+from groundlens_ops.errors import InputError
+from groundlens_ops.geometry.heldout import Mask
 from groundlens_ops.progress import Progress
+from groundlens_ops.scoring.bookmarks import Bookmarks
 from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.plan import make_plan
+from groundlens_ops.scoring.responses import in_scope, open_responses
 from groundlens_ops.scoring.stream import score_stream
-from groundlens_ops.tables.columns import Wanted
-from groundlens_ops.tables.locations import open_sink, open_source, refuse_own_input
-from groundlens_ops.tables.rows import empty, standardise
-from groundlens_ops.tables.scored import HAS_SCORES, SIGNATURE, scored_schema
-from groundlens_ops.tables.source import Source
-from groundlens_ops.tables.spool import spooled
+from groundlens_ops.tables.database import Bounds
+from groundlens_ops.tables.locations import open_sink, refuse_own_input
+from groundlens_ops.tables.rows import as_text, empty, hashes
+from groundlens_ops.tables.scored import HAS_SCORES, REJECTS, SCORED, scored_schema
+from groundlens_ops.tables.scratch import filtered
+from groundlens_ops.tables.source import rebatched
+from groundlens_ops.tables.spool import Spool, spooled
 
 
 @dataclass(frozen=True)
 class ScoreResult:
-    """`statuses` and `flagged` count the rows that this run wrote."""
+    """`rows` were read. `statuses` and `flagged` count those that this run wrote or rejected."""
 
+    rows: int
     statuses: dict[str, int]
     flagged: int
+    pruned: int = 0
 
     def as_json(self) -> dict[str, Any]:
-        rows = sum(self.statuses.values())
+        handled = sum(self.statuses.values())
         scored = sum(self.statuses.get(status, 0) for status in HAS_SCORES)
-        counts = {"rows": rows, "scored": scored, "unchanged": 0, "unscored": rows - scored}
-        return counts | {"flagged": self.flagged, "statuses": self.statuses}
+        return {
+            "rows": self.rows,
+            "scored": scored,
+            "unchanged": self.rows - handled,
+            "unscored": handled - scored,
+            "flagged": self.flagged,
+            "pruned": self.pruned,
+            "statuses": self.statuses,
+        }
 
 
 def run_job(settings: Settings, progress: Progress) -> ScoreResult:
+    job, window = settings.job, settings.window
+    if job.prune and window.is_set:
+        raise InputError("--prune must see the whole input, so it cannot have --since or --until.")
     refuse_own_input(settings.responses, settings.output)
     catalogue = Catalogue.of(Store(settings.store), settings.encoder)
+    sink = open_sink(settings.output, SCORED)
+    bookmarks = Bookmarks(sink, settings, catalogue)
+    watermark = bookmarks.watermark()
     statuses: Counter[str] = Counter()
     flagged = 0
+
+    def score(batches: Iterable[pa.Table], total: int) -> Iterator[pa.Table]:
+        nonlocal flagged
+        progress("Scoring", 0, total)
+        for batch in score_stream(batches, catalogue, settings):
+            yield batch
+            statuses.update(batch["status"].to_pylist())
+            flagged += pc.sum(batch["flagged"], min_count=0).as_py()
+            progress("Scoring", statuses.total(), total)
+
     with ExitStack() as stack:
-        with open_responses(settings) as source:
-            spool = stack.enter_context(spooled(source.schema, source.batches))
+        bounds = [Bounds("event_time", window.since, window.until), *watermark]
+        with open_responses(settings, bounds=bounds) as source:
+            rows = stack.enter_context(spooled(source.schema, in_scope(source, settings)))
+        schema = scored_schema(rows.schema, settings.responses.passthrough)
+        if "id" not in source.origins:
+            sink.replace(schema, score(rows, rows.rows))
+            return ScoreResult(rows.rows, dict(statuses), flagged)
+        if job.prune and not rows.rows and not job.shard:
+            raise InputError("The input is empty, so --prune would delete every scored row.")
 
-        def scored() -> Iterator[pa.Table]:
-            nonlocal flagged
-            for batch in score_stream(spool, catalogue, settings):
-                yield batch
-                statuses.update(batch["status"].to_pylist())
-                flagged += pc.sum(batch["flagged"], min_count=0).as_py()
-                progress("Scoring", statuses.total(), spool.rows)
-
-        schema = scored_schema(spool.schema, settings.responses.passthrough)
-        open_sink(settings.output, SIGNATURE).replace(schema, scored())
-    return ScoreResult(dict(statuses), flagged)
+        sink.begin(schema)
+        plan = make_plan(rows, sink, catalogue, job, bookmarks.rescore_since(), stack)
+        _record_rejects(
+            rows, plan.rejected, settings, whole=not (watermark or window.is_set or job.shard)
+        )
+        for batch in score(rebatched(filtered(rows, plan.to_score)), int(plan.to_score.sum())):
+            sink.upsert(batch)
+        sink.publish(without=plan.gone)
+        bookmarks.finish(rows)
+    statuses["rejected"] = int(plan.rejected.sum())
+    return ScoreResult(rows.rows, dict(+statuses), flagged, plan.gone.rows)
 
 
 def score_table(table: pa.Table, catalogue: Catalogue, settings: Settings) -> pa.Table:
@@ -66,20 +105,33 @@ def score_table(table: pa.Table, catalogue: Catalogue, settings: Settings) -> pa
         return pa.concat_tables([empty(schema), *score_stream(source.batches, catalogue, settings)])
 
 
-@contextmanager
-def open_responses(settings: Settings, table: pa.Table | None = None) -> Iterator[Source]:
-    """Standard rows. Where the input has no `id`, each row's position from 0 serves as one."""
-    wanted = Wanted.inputs(settings.responses, without=("group", "grounded"))
-    with open_source(settings.responses, wanted, table) as source:
-        rows = standardise(source, settings.responses)
-        if "id" in rows.schema.names:
-            yield rows
-        else:
-            schema = rows.schema.append(pa.field("id", pa.int64()))
-            yield replace(rows, schema=schema, batches=_numbered(rows.batches))
+def _record_rejects(rows: Spool, rejected: Mask, settings: Settings, *, whole: bool) -> None:
+    """A run over the `whole` input replaces the rejects table, and any other adds to it."""
+    sink = open_sink(settings.output, REJECTS, "_rejects")
+    if not rejected.any() and not (whole and sink.exists()):
+        return
+    positions = np.flatnonzero(rejected)
 
+    def batches() -> Iterator[pa.Table]:
+        start = 0
+        for batch in filtered(rows, rejected):
+            ids = as_text(batch["id"])
+            numbers = pa.array(positions[start : (start := start + len(batch))] + 1)
+            columns = [
+                hashes([ids.fill_null(""), batch["text_hash"], as_text(numbers)]),
+                ids,
+                pc.utf8_slice_codeunits(batch["domain"], 0, 200),
+                pc.if_else(ids.is_null(), "id is missing", "other rows have the same id"),
+                numbers,
+                batch["text_hash"],
+                pa.repeat(datetime.now(UTC), len(batch)),
+            ]
+            yield pa.table(columns, schema=REJECTS.types)
 
-def _numbered(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    start = 0
-    for batch in batches:
-        yield batch.append_column("id", pa.array(np.arange(start, start := start + len(batch))))
+    if whole:
+        sink.replace(REJECTS.types, batches())
+        return
+    sink.begin(REJECTS.types)
+    for batch in batches():
+        sink.upsert(batch)
+    sink.publish()

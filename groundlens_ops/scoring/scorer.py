@@ -1,4 +1,4 @@
-"""The batch scorer: standard rows in, scored rows out, in the same order."""
+"""The batch scorer: rows from `open_responses` in, scored rows out, in the same order."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +19,6 @@ from groundlens_ops.scoring.catalogue import Assignment, Catalogue
 from groundlens_ops.scoring.evidence import Texts, evidence
 from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
 from groundlens_ops.signals.skipping import is_skipped
-from groundlens_ops.tables.rows import text_hashes
 from groundlens_ops.tables.scored import SCORES, scored_schema
 
 
@@ -76,15 +75,16 @@ class Scorer:
                 columns[name][batch.scorable[members]] = values
 
         columns["scored_at"][:] = datetime.now(UTC)
-        ready = {"text_hash": text_hashes(rows)} if "text_hash" not in rows.column_names else {}
-        lineage = {"text_hash", "source_hash"} & set(rows.column_names)
         schema = scored_schema(rows.schema, self._settings.responses.passthrough)
-        for field in schema:
-            if field.name not in columns or field.name in lineage:
-                ready[field.name] = rows[field.name]
-            elif field.name not in ready:
-                ready[field.name] = pa.array(columns[field.name], field.type, from_pandas=True)
-        return pa.table(ready, schema)
+        return pa.table(
+            [
+                pa.array(columns[field.name], field.type, from_pandas=True)
+                if field.name in columns and not field.name.endswith("_hash")
+                else rows[field.name]
+                for field in schema
+            ],
+            schema=schema,
+        )
 
     def _scores(
         self, calibration: Calibration, measured: Measurements, texts: Sequence[Texts]

@@ -15,7 +15,7 @@ from groundlens_ops.signals.measure import MOST_CHARACTERS, slices
 
 # A piece is the unit of saved progress, and a killed job loses two: one in each thread.
 _SECONDS_A_PIECE = 12.0
-_FIRST_CHARACTERS = 30_000.0
+_FIRST_CHARACTERS = 60_000.0
 
 
 def score_stream(

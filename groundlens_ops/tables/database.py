@@ -4,8 +4,9 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import product
-from typing import Any
 
 import pyarrow as pa
 
@@ -20,28 +21,44 @@ Name = tuple[str, ...]
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`][^.]*'
 
 
+@dataclass(frozen=True)
+class Bounds:
+    """A hint that rows whose `column` lies outside [since, until) need not be read."""
+
+    column: str
+    since: datetime | None
+    until: datetime | None = None
+
+
 class Transaction(ABC):
     """One open transaction. It commits if its block ends well."""
 
-    @abstractmethod
-    def execute(self, sql: str, parameters: Sequence[str] = ()) -> list[tuple[Any, ...]]:
-        """Run a statement. Its parameters are marked by `self.marker`."""
+    # How far a timestamp literal, which has no zone, may be from the UTC that we mean.
+    zone_doubt = timedelta(0)
 
     @abstractmethod
-    def stream(self, sql: str) -> pa.RecordBatchReader: ...
+    def execute(self, sql: str) -> None: ...
+
+    @abstractmethod
+    def stream(self, sql: str, schema: pa.Schema) -> AbstractContextManager[pa.RecordBatchReader]:
+        """`schema` is what `describe` said of these columns, for drivers that give no types."""
+
+    @abstractmethod
+    def describe(self, relation: str) -> pa.Schema: ...
 
     @abstractmethod
     def exists(self, table: Name) -> bool: ...
 
     @abstractmethod
     def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
-        """Create the table unless it exists, also if another job is doing the same."""
+        """Create the table unless it exists."""
 
     @abstractmethod
     def insert(self, table: Name, rows: pa.Table) -> None: ...
 
-    def marker(self, position: int) -> str:
-        return f"${position}"
+    @abstractmethod
+    def delete(self, table: Name, keys: pa.Table) -> None:
+        """Delete the rows that have these values in the one column of `keys`."""
 
     def fold(self, identifier: str) -> str:
         """What the database makes of an identifier without quotes."""
@@ -50,8 +67,15 @@ class Transaction(ABC):
     def quote(self, *identifiers: str) -> str:
         return ".".join('"' + identifier.replace('"', '""') + '"' for identifier in identifiers)
 
-    def columns(self, relation: str) -> list[str]:
-        return self.stream(f"SELECT * FROM {relation} WHERE 1 = 0").read_all().column_names
+    def expression(self, column: pa.Field) -> str:
+        """How to select a column so that it arrives in a type that we can read."""
+        return self.quote(column.name)
+
+    def select(
+        self, relation: str, columns: Sequence[pa.Field], where: str = "1 = 1"
+    ) -> AbstractContextManager[pa.RecordBatchReader]:
+        selected = ", ".join(map(self.expression, columns))
+        return self.stream(f"SELECT {selected} FROM {relation} WHERE {where}", pa.schema(columns))
 
     def locate(self, table: str) -> Name:
         """The table that the user's text names, or the name to give it if there is none.
@@ -78,7 +102,9 @@ class Database(ABC):
         """Failures inside the block come out as our own errors, with no secret or row text."""
 
     @contextmanager
-    def open(self, wanted: Wanted, settings: SourceSettings) -> Iterator[Source]:
+    def open(
+        self, wanted: Wanted, settings: SourceSettings, bounds: Sequence[Bounds] = ()
+    ) -> Iterator[Source]:
         if (settings.table is None) == (settings.query is None):
             raise InputError(f"To read from {self}, give either --table or --query.")
         with self.transaction(write=False) as db:
@@ -89,7 +115,25 @@ class Database(ABC):
                 relation = db.quote(*table)
             else:
                 raise InputError(f"There is no table {settings.table} in {self}.")
-            columns = wanted.resolve(db.columns(relation))
-            selected = ", ".join(map(db.quote, dict.fromkeys(columns.values())))
-            with db.stream(f"SELECT {selected} FROM {relation}") as reader:
+            schema = db.describe(relation)
+            columns = wanted.resolve(schema.names)
+            conditions = [
+                _within(db, schema.field(columns[bound.column]), bound)
+                for bound in bounds
+                if bound.column in columns
+            ]
+            fields = [schema.field(name) for name in dict.fromkeys(columns.values())]
+            with db.select(relation, fields, " AND ".join(["1 = 1", *conditions])) as reader:
                 yield Source.renaming(reader.schema, reader, columns)
+
+
+def _within(db: Transaction, column: pa.Field, bounds: Bounds) -> str:
+    """Times stored as text cannot be compared in SQL, so there every row is read."""
+    name, tests = db.quote(column.name), ["1 = 1"]
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        margin = db.zone_doubt + timedelta(seconds=1)
+        for sign, moment, slack in ((">=", bounds.since, -margin), ("<", bounds.until, margin)):
+            if moment:
+                literal = f"{moment.astimezone(UTC) + slack:%Y-%m-%d %H:%M:%S}"
+                tests.append(f"{name} {sign} TIMESTAMP '{literal}'")
+    return f"({name} IS NULL OR {' AND '.join(tests)})"

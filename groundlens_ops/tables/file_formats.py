@@ -1,6 +1,6 @@
 """Write our own files, and read them back as they were."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO
 
@@ -13,7 +13,7 @@ from groundlens_ops.errors import InputError
 from groundlens_ops.storage import Place
 from groundlens_ops.tables.files import Format, open_parquet
 from groundlens_ops.tables.rows import as_text
-from groundlens_ops.tables.source import BATCH_ROWS
+from groundlens_ops.tables.source import BATCH_ROWS, rebatched
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # already has apostrophes there gets one more, so that the step can be undone.
@@ -37,7 +37,7 @@ def write_file(place: Place, schema: pa.Schema, batches: Iterable[pa.Table]) -> 
     with place.replacing() as file:
         if form.kind == "parquet":
             with pq.ParquetWriter(file, schema, compression="zstd") as writer:
-                for group in _row_groups(batches):
+                for group in rebatched(batches, 8 * BATCH_ROWS):
                     writer.write_table(group)
             return
         with pa.output_stream(_KeptOpen(file), compression=form.codec) as stream:
@@ -47,22 +47,27 @@ def write_file(place: Place, schema: pa.Schema, batches: Iterable[pa.Table]) -> 
 
 
 @contextmanager
-def read_file(place: Place, types: pa.Schema | None = None) -> Iterator[pa.RecordBatchReader]:
+def read_file(
+    place: Place, types: pa.Schema, columns: Sequence[str] | None = None
+) -> Iterator[pa.RecordBatchReader]:
     """A file that `write_file` wrote. In text files, a column not in `types` is text."""
     form = output_format(place)
     with place.fs.open(place.path, "rb") as file:
         if form.kind == "parquet":
             parquet = open_parquet(file)
-            batches = parquet.iter_batches(BATCH_ROWS)
-            yield pa.RecordBatchReader.from_batches(parquet.schema_arrow, batches)
+            batches = parquet.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
+            schema = parquet.schema_arrow
+            schema = pa.schema(map(schema.field, columns)) if columns else schema
+            yield pa.RecordBatchReader.from_batches(schema, batches)
             return
         reader = pa.csv.open_csv(
             pa.input_stream(file, compression=form.codec),
             pa.csv.ReadOptions(block_size=2**23, use_threads=False),
             pa.csv.ParseOptions(delimiter=_separator(form), newlines_in_values=True),
             pa.csv.ConvertOptions(
-                column_types={f.name: f.type for f in types or [] if _is_plain(f.type)},
+                column_types={f.name: f.type for f in types if _is_plain(f.type)},
                 default_column_type=pa.string(),
+                include_columns=columns,
                 null_values=[""],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
@@ -82,17 +87,6 @@ class _KeptOpen:
 
 def _separator(form: Format) -> str:
     return "\t" if form.kind == "tsv" else ","
-
-
-def _row_groups(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    pending: list[pa.Table] = []
-    for batch in batches:
-        pending.append(batch)
-        if sum(map(len, pending)) >= 8 * BATCH_ROWS or sum(t.nbytes for t in pending) > 2**26:
-            yield pa.concat_tables(pending)
-            pending = []
-    if pending:
-        yield pa.concat_tables(pending)
 
 
 def _with_header(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:

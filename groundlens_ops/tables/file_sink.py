@@ -1,37 +1,141 @@
-"""Publish to a file, in one step."""
+"""Publish to a file. Batches are staged beside it, and merged into it in one step.
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+.scores.parquet.groundlens/staged/   batches that are safe, but that readers do not see yet
+.scores.parquet.groundlens/state/    watermarks
+"""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import pyarrow as pa
 
+from groundlens_ops.errors import InputError
+from groundlens_ops.locks import locked
 from groundlens_ops.storage import Place
 from groundlens_ops.tables.file_formats import output_format, read_file, write_file
-from groundlens_ops.tables.sink import foreign
+from groundlens_ops.tables.rows import as_text
+from groundlens_ops.tables.scratch import filtered, scratch
+from groundlens_ops.tables.sink import Kind, foreign
 
 
-@dataclass(frozen=True)
 class FileSink:
-    """A file is ours if it has the `signature` columns."""
-
-    place: Place
-    signature: Sequence[str]
+    def __init__(self, place: Place, suffix: str, kind: Kind) -> None:
+        self._format = output_format(place)
+        stem = len(place.name) - len(self._format.ending)
+        self._place = place.beside(place.name[:stem] + suffix + place.name[stem:])
+        self._work = place.beside(f".{self._place.name}.groundlens")
+        self._kind, self._schema = kind, pa.schema([])
 
     def __str__(self) -> str:
-        return str(self.place)
+        return str(self._place)
+
+    def exists(self) -> bool:
+        return self._place.exists()
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
-        self._claim()
-        write_file(self.place, schema, batches)
+        self._published()
+        write_file(self._place, schema, batches)
+        self._clear("staged", "state")
 
-    def _claim(self) -> None:
-        output_format(self.place)
-        if not self.place.exists():
-            return
+    def begin(self, schema: pa.Schema) -> None:
+        published = self._published()
+        self._schema = schema if published is None else self._united(published, schema)
+        if published is None:
+            self._clear("state")
+        if (self._work / "staged").children():
+            self.publish()
+
+    @contextmanager
+    def read(self, columns: Sequence[str]) -> Iterator[Iterable[pa.Table]]:
+        with locked(self._work / "lock"):  # in a bucket, a replaced file vanishes under its reader
+            yield self._rows([self._place] if self._published() else [], columns)
+
+    def upsert(self, batch: pa.Table) -> None:
+        name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.parquet"
+        write_file(self._work / "staged" / name, batch.schema, [batch])
+
+    def publish(self, without: Iterable[pa.Table] = ()) -> None:
+        key = pa.schema({"key": pa.string()})
+        with locked(self._work / "lock"), scratch() as db:
+            staged, published = (self._work / "staged").children(), self._published()
+            doomed = db.load("doomed", key, map(_keys, without))
+            if published and not staged and not doomed:
+                return
+            parts = [self._place, *staged] if published else staged
+            schema = self._schema
+            for part in parts:
+                with read_file(part, self._kind.types) as reader:
+                    schema = self._united(schema, reader.schema)
+            count = db.load("parts", key, map(_keys, self._rows(parts, [self._kind.key])))
+            latest = db.mask(
+                count, "SELECT max(position) FROM parts ANTI JOIN doomed USING (key) GROUP BY key"
+            )
+            rows = filtered(self._rows(parts, None), latest)
+            write_file(self._place, schema, (_conformed(batch, schema) for batch in rows))
+            for part in staged:  # oldest first, so that a crash here cannot revive an old row
+                part.remove()
+            self._place.remove_drafts()
+
+    def recall(self, name: str) -> str | None:
+        file = self._state(name)
+        return file.read().decode() if file.exists() else None
+
+    def remember(self, name: str, value: str) -> None:
+        self._state(name).write(value.encode())
+
+    def _state(self, name: str) -> Place:
+        return self._work / "state" / hashlib.sha256(name.encode()).hexdigest()[:24]
+
+    def _clear(self, *folders: str) -> None:
+        for folder in folders:
+            for file in (self._work / folder).children():
+                file.remove()
+
+    def _published(self) -> pa.Schema | None:
+        """The file's columns, or None where there is no file yet or an empty one."""
+        if not self.exists() or self._place.is_empty_file():
+            return None
         try:
-            with read_file(self.place) as reader:
-                ours = set(self.signature) <= set(reader.schema.names)
+            with read_file(self._place, self._kind.types) as reader:
+                schema = reader.schema
         except (pa.ArrowInvalid, IsADirectoryError):
-            ours = self.place.fs.size(self.place.path) == 0
-        if not ours:
+            raise foreign(self) from None
+        if not set(self._kind.signature) <= set(schema.names):
             raise foreign(self)
+        return schema
+
+    def _rows(self, parts: Sequence[Place], columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        for part in parts:
+            with read_file(part, self._kind.types, columns) as reader:
+                yield from (pa.Table.from_batches([batch]) for batch in reader)
+
+    def _united(self, first: pa.Schema, second: pa.Schema) -> pa.Schema:
+        """Every column of both. In a text file, the user's own columns have no type to keep."""
+        if self._format.kind != "parquet":
+            fields = {f.name: f for f in (*first, *second, *self._kind.types)}
+            own = set(self._kind.types.names)
+            names = dict.fromkeys([*first.names, *second.names])
+            return pa.schema([fields[n] if n in own else pa.field(n, pa.string()) for n in names])
+        try:
+            return pa.unify_schemas([first, second], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise InputError(f"The rows do not fit {self}: {error}") from error
+
+
+def _keys(batch: pa.Table) -> pa.Table:
+    return pa.table({"key": as_text(batch.column(0))})
+
+
+def _conformed(batch: pa.Table, schema: pa.Schema) -> pa.Table:
+    columns = []
+    for field in schema:
+        if field.name not in batch.column_names:
+            columns.append(pa.nulls(len(batch), field.type))
+        elif field.type == pa.string():
+            columns.append(as_text(batch[field.name]))
+        else:
+            columns.append(batch[field.name].cast(field.type))
+    return pa.table(columns, schema=schema)

@@ -3,9 +3,10 @@
 import codecs
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import IO
 from zipfile import BadZipFile
@@ -20,7 +21,7 @@ from groundlens_ops.storage import Place
 from groundlens_ops.tables.columns import Wanted
 from groundlens_ops.tables.grids import read_delimited, read_workbook
 from groundlens_ops.tables.json_lines import read_json_lines
-from groundlens_ops.tables.source import BATCH_ROWS, Source
+from groundlens_ops.tables.source import SAMPLE_ROWS, Source, rows_per_batch
 
 _KINDS = {
     ".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "tsv", ".txt": "tsv",
@@ -92,8 +93,13 @@ def _open(place: Place, wanted: Wanted, settings: SourceSettings, stack: ExitSta
         return read_workbook(file, wanted, settings.sheet)
     parquet = open_parquet(file)
     columns = wanted.resolve(parquet.schema_arrow.names)
-    batches = parquet.iter_batches(BATCH_ROWS, columns=sorted(set(columns.values())))
-    return Source.renaming(parquet.schema_arrow, batches, columns)
+    return Source.renaming(parquet.schema_arrow, _batches(parquet, columns.values()), columns)
+
+
+def _batches(parquet: pq.ParquetFile, columns: Collection[str]) -> Iterator[pa.RecordBatch]:
+    names = [name for name in parquet.schema_arrow.names if name in columns]
+    for sample in islice(parquet.iter_batches(SAMPLE_ROWS, columns=names), 1):
+        yield from parquet.iter_batches(rows_per_batch(sample), columns=names)
 
 
 def open_parquet(file: IO[bytes]) -> pq.ParquetFile:
@@ -113,12 +119,12 @@ def _read_parquet_folder(place: Place, wanted: Wanted) -> Source:
     schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     columns = wanted.resolve(schema.names)
+    whole, names = ds.dataset(place.path, schema, **options), sorted(set(columns.values()))
+    size = rows_per_batch(whole.head(SAMPLE_ROWS, columns=names, batch_size=SAMPLE_ROWS))
     batches = (
         batch
-        for part in ds.dataset(place.path, schema, **options).get_fragments()
-        for batch in part.to_batches(
-            schema, sorted(set(columns.values())), batch_size=BATCH_ROWS, batch_readahead=1
-        )
+        for part in whole.get_fragments()
+        for batch in part.to_batches(schema, names, batch_size=size, batch_readahead=1)
     )
     return Source.renaming(schema, batches, columns)
 

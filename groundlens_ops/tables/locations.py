@@ -1,44 +1,64 @@
 """From what the user wrote to a source or a sink."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow as pa
+from fsspec import available_protocols
 
 from groundlens_ops.config import OutputSettings, SourceSettings
 from groundlens_ops.errors import InputError
 from groundlens_ops.storage import Place
 from groundlens_ops.tables.columns import Wanted
-from groundlens_ops.tables.database import Database
+from groundlens_ops.tables.database import Bounds, Database
 from groundlens_ops.tables.file_formats import read_file
 from groundlens_ops.tables.file_sink import FileSink
 from groundlens_ops.tables.files import open_file
 from groundlens_ops.tables.rows import empty
 from groundlens_ops.tables.scored import TYPES, with_own_types
-from groundlens_ops.tables.sink import Sink
-from groundlens_ops.tables.source import BATCH_ROWS, Source
+from groundlens_ops.tables.sink import Kind, Sink
+from groundlens_ops.tables.source import SAMPLE_ROWS, Source, rows_per_batch
+from groundlens_ops.tables.urls import Url, expand
 from groundlens_ops.tables.warehouse import TableSink
 
 
 def locate(location: str) -> Place | Database:
-    if location.startswith("duckdb:///") or re.fullmatch(r"[^:]*\.duckdb", location):
+    location = expand(location)
+    scheme = location.partition("://")[0] if "://" in location else ""
+    if scheme == "duckdb" or (not scheme and location.endswith(".duckdb")):
         from groundlens_ops.tables.duck import DuckDb
 
         return DuckDb(Path(location.removeprefix("duckdb:///")).expanduser().resolve())
-    return Place.at(location)
+    if not scheme or scheme in available_protocols():
+        return Place.at(location)
+    if scheme in {"postgresql", "postgres"}:
+        if not find_spec("adbc_driver_postgresql"):
+            raise InputError.missing_extra("postgres")
+        from groundlens_ops.tables.postgres import Postgres
+
+        return Postgres(Url.of("postgresql" + location.removeprefix(scheme)))
+    from groundlens_ops.tables.sql import SqlDatabase
+
+    return SqlDatabase(Url.of(location))
 
 
 @contextmanager
 def open_source(
-    settings: SourceSettings, wanted: Wanted, table: pa.Table | None = None
+    settings: SourceSettings,
+    wanted: Wanted,
+    table: pa.Table | pa.RecordBatchReader | None = None,
+    bounds: Sequence[Bounds] = (),
 ) -> Iterator[Source]:
     """The table that the settings name, or `table` where the caller has it in memory."""
     if table is not None:
-        columns = wanted.resolve(table.column_names)
-        yield Source.renaming(table.schema, table.to_batches(BATCH_ROWS), columns)
+        columns = wanted.resolve(table.schema.names)
+        batches = table
+        if isinstance(table, pa.Table):
+            batches = table.to_batches(rows_per_batch(table.slice(0, SAMPLE_ROWS)))
+        yield Source.renaming(table.schema, batches, columns)
         return
     if settings.source is None:
         raise InputError(
@@ -47,7 +67,7 @@ def open_source(
         )
     origin = locate(settings.source)
     if isinstance(origin, Database):
-        opened = origin.open(wanted, settings)
+        opened = origin.open(wanted, settings, bounds)
     elif settings.table or settings.query:
         raise InputError(f"{origin} is a file, and `table` and `query` are for databases.")
     else:
@@ -56,11 +76,12 @@ def open_source(
         yield source
 
 
-def open_sink(settings: OutputSettings, signature: Sequence[str]) -> Sink:
+def open_sink(settings: OutputSettings, kind: Kind, suffix: str = "") -> Sink:
+    """The output, or with a `suffix` the table or file beside it."""
     target = locate(settings.target)
     if isinstance(target, Database):
-        return TableSink(target, settings.table, signature)
-    return FileSink(target, signature)
+        return TableSink(target, settings.table, suffix, kind)
+    return FileSink(target, suffix, kind)
 
 
 def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
@@ -80,18 +101,28 @@ def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
 
 @contextmanager
 def open_scored(
-    output: OutputSettings, required: Sequence[str], optional: Sequence[str] = ()
+    output: OutputSettings,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    bounds: Sequence[Bounds] = (),
 ) -> Iterator[Source]:
     """Columns of a scored table, with the types that they were written with."""
     wanted = Wanted((*required, *optional), tuple(required), {})
     target = locate(output.target)
     with ExitStack() as stack:
         if isinstance(target, Database):
-            source = stack.enter_context(target.open(wanted, SourceSettings(table=output.table)))
+            source = stack.enter_context(
+                target.open(wanted, SourceSettings(table=output.table), bounds)
+            )
         elif not target.exists():
             raise InputError(f"There is no file {target}.")
         else:
-            reader = stack.enter_context(read_file(target, TYPES))
-            source = Source.renaming(reader.schema, reader, wanted.resolve(reader.schema.names))
+            try:
+                with read_file(target, TYPES) as reader:
+                    columns = wanted.resolve(reader.schema.names)
+            except pa.ArrowInvalid:
+                raise InputError(f"{target} is damaged, or is not a scored table.") from None
+            reader = stack.enter_context(read_file(target, TYPES, list(set(columns.values()))))
+            source = Source.renaming(reader.schema, reader, columns)
         schema = with_own_types(empty(source.schema)).schema
         yield replace(source, schema=schema, batches=map(with_own_types, source.batches))

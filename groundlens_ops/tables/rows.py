@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.config import SourceSettings
+from groundlens_ops.config import SourceSettings, WindowSettings
 from groundlens_ops.domains import DEFAULT_DOMAIN, normalise
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.frames import as_json, as_strings
@@ -72,10 +72,6 @@ def hashes(columns: list[pa.Array]) -> pa.Array:
     return pa.array([hashlib.sha256(view[a:b]).hexdigest()[:32] for a, b in pairwise(edges)])
 
 
-def context_lengths(context: pa.Array) -> np.ndarray:
-    return pc.utf8_length(pc.binary_join(context, "")).to_numpy()
-
-
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as text: UUIDs spelled the usual way, lists and objects as JSON."""
     if pa.types.is_nested(column.type):
@@ -111,6 +107,14 @@ def to_times(column: pa.Array, name: str) -> pa.Array:
             "2027-01-31T09:30:00Z. Other forms are ambiguous: 01/02 is January or February."
         )
     return times
+
+
+def within(times: pa.Array, window: WindowSettings) -> pa.Array:
+    """Whether each time is in [since, until). Null where there is no time."""
+    inside = pc.equal(times, times)
+    if window.since:
+        inside = pc.and_(inside, pc.greater_equal(times, window.since))
+    return pc.and_(inside, pc.less(times, window.until)) if window.until else inside
 
 
 def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
@@ -188,7 +192,10 @@ def _ids(column: pa.Array) -> pa.Array:
             return column.cast(pa.int64())
         except pa.ArrowInvalid:
             raise InputError("`id` holds fractions. It must be text, integers or UUIDs.") from None
-    return pc.if_else(_filled(column), column, None) if column.type == pa.string() else column
+    if column.type != pa.string():
+        return column
+    usable = pc.and_(_filled(column), pc.invert(pc.match_substring(column, "\0")))
+    return pc.if_else(usable, column, None)
 
 
 def _filled(text: pa.Array) -> pa.Array:

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.rows import TIME, plain, to_times
+from groundlens_ops.tables.sink import Kind
 
 SCORES = pa.schema(
     {
@@ -27,7 +28,21 @@ SCORES = pa.schema(
     }
 )
 TYPES = SCORES.append(pa.field("event_time", TIME))
-SIGNATURE = ("id", "domain", "status", "dgi", "calibration_id", "text_hash", "scored_at")
+SCORED = Kind(
+    "id", ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"), TYPES
+)
+_REJECT = pa.schema(
+    {
+        "reject_key": pa.string(),
+        "id": pa.string(),
+        "domain": pa.string(),
+        "reason": pa.string(),
+        "input_row": pa.int64(),
+        "text_hash": pa.string(),
+        "rejected_at": TIME,
+    }
+)
+REJECTS = Kind("reject_key", _REJECT.names, _REJECT)
 HAS_SCORES = ("scored", "provisional")
 
 

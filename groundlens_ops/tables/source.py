@@ -8,6 +8,7 @@ import pyarrow as pa
 
 T = TypeVar("T")
 
+SAMPLE_ROWS = 64
 BATCH_ROWS = 8192
 BATCH_CHARACTERS = 16 * 2**20
 
@@ -46,3 +47,22 @@ def in_batches(sized: Iterable[tuple[T, int]]) -> Iterator[Sequence[T]]:
             batch, characters = [], 0
     if batch:
         yield batch
+
+
+def rebatched(batches: Iterable[pa.Table], rows: int = BATCH_ROWS) -> Iterator[pa.Table]:
+    """Join small batches, up to about this many rows or `BATCH_CHARACTERS`."""
+    pending: list[pa.Table] = []
+    count = size = 0
+    for batch in batches:
+        pending.append(batch)
+        count, size = count + len(batch), size + batch.nbytes
+        if count >= rows or size > BATCH_CHARACTERS:
+            yield pa.concat_tables(pending)
+            pending, count, size = [], 0, 0
+    if pending:
+        yield pa.concat_tables(pending)
+
+
+def rows_per_batch(sample: pa.Table | pa.RecordBatch) -> int:
+    """For readers that count in rows, from a table's first `SAMPLE_ROWS`."""
+    return max(min(BATCH_CHARACTERS * len(sample) // max(sample.nbytes, 1), BATCH_ROWS), 16)

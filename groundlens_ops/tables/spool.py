@@ -1,10 +1,13 @@
 """Batches parked on the local disk, so that no database is held open while a job encodes."""
 
+import errno
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
+
+from groundlens_ops.errors import StorageError
 
 
 class Spool:
@@ -16,10 +19,8 @@ class Spool:
         self.rows = rows
 
     def __iter__(self) -> Iterator[pa.Table]:
-        return map(self.__getitem__, range(self._reader.num_record_batches))
-
-    def __getitem__(self, index: int) -> pa.Table:
-        return pa.Table.from_batches([self._reader.get_batch(index)])
+        for index in range(self._reader.num_record_batches):
+            yield pa.Table.from_batches([self._reader.get_batch(index)])
 
 
 @contextmanager
@@ -28,8 +29,15 @@ def spooled(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[Spool]:
     rows = 0
     with tempfile.TemporaryFile() as file:
         options = pa.ipc.IpcWriteOptions(compression="lz4")
-        with pa.ipc.new_file(file, schema, options=options) as writer:
-            for batch in batches:
-                writer.write_table(batch.combine_chunks())
-                rows += len(batch)
+        try:
+            with pa.ipc.new_file(file, schema, options=options) as writer:
+                for batch in batches:
+                    writer.write_table(batch.combine_chunks())
+                    rows += len(batch)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            raise StorageError(
+                f"No space left in {tempfile.gettempdir()}. TMPDIR can name a larger disk."
+            ) from error
         yield Spool(pa.ipc.open_file(file), rows)

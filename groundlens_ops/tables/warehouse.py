@@ -1,60 +1,126 @@
 """Publish to a database table. One routine serves every database."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import hashlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
-from groundlens_ops.errors import InputError
+from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.tables.database import Database, Name, Transaction
-from groundlens_ops.tables.sink import foreign
+from groundlens_ops.tables.sink import Kind, foreign
 from groundlens_ops.tables.spool import spooled
 
-# Beside our tables, in the same schema: which ones are ours.
-_REGISTER = "groundlens_tables"
-_REGISTER_SCHEMA = pa.schema([("name", pa.string()), ("state", pa.string())])
+# Beside our tables, in their schema: which ones are ours, and their watermarks. Entries are hex
+# digests, so they can stand in SQL as they are.
+_STATE = "groundlens_state"
+_STATE_SCHEMA = pa.schema(dict.fromkeys(["entry", "table_name", "content"], pa.string()))
 
 
-@dataclass(frozen=True)
 class TableSink:
-    """`signature` is the columns that any table of this kind has."""
-
-    database: Database
-    table: str
-    signature: Sequence[str]
+    def __init__(self, database: Database, table: str, suffix: str, kind: Kind) -> None:
+        self._database, self._kind = database, kind
+        with database.transaction(write=True) as db:
+            *schema, name = db.locate(table)
+        self._table: Name = (*schema, name + suffix)
+        self._state: Name = (*schema, _STATE)
 
     def __str__(self) -> str:
-        return f"The table {self.table} in {self.database}"
+        return f"The table {'.'.join(self._table)} in {self._database}"
+
+    def exists(self) -> bool:
+        with self._database.transaction(write=False) as db:
+            return db.exists(self._table)
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
-        table = self._claim(schema, key=None)
-        with spooled(schema, batches) as ready, self.database.transaction(write=True) as db:
-            db.execute(f"DELETE FROM {db.quote(*table)}")
+        self.begin(schema)
+        with spooled(schema, batches) as ready, self._publishing() as db:
+            db.execute(f"DELETE FROM {db.quote(*self._table)}")
+            self._forget(db)
             for batch in ready:
-                db.insert(table, batch)
+                db.insert(self._table, batch)
 
-    def _claim(self, schema: pa.Schema, key: str | None) -> Name:
-        """Create the table, or make sure that the one there is ours and has these columns."""
-        with self.database.transaction(write=True) as db:
-            table = db.locate(self.table)
-            register = (*table[:-1], _REGISTER)
-            if not db.exists(table):
-                db.create(register, _REGISTER_SCHEMA, "name")
-                db.execute(f"DELETE FROM {_entry(db, table)}", [table[-1].lower()])
-                db.insert(register, pa.table({"name": [table[-1].lower()], "state": ["{}"]}))
-                db.create(table, schema, key)
-            ours = db.exists(register) and db.execute(
-                f"SELECT 1 FROM {_entry(db, table)}", [table[-1].lower()]
+    def begin(self, schema: pa.Schema) -> None:
+        with suppress(GroundlensError):  # of two jobs that create the table at once, one fails
+            return self._claim(schema)
+        time.sleep(1)
+        return self._claim(schema)
+
+    @contextmanager
+    def read(self, columns: Sequence[str]) -> Iterator[Iterable[pa.Table]]:
+        with self._database.transaction(write=False) as db:
+            relation = db.quote(*self._table)
+            schema = db.describe(relation)
+            with db.select(relation, list(map(schema.field, columns))) as reader:
+                yield (pa.Table.from_batches([batch]) for batch in reader)
+
+    def upsert(self, batch: pa.Table) -> None:
+        with self._publishing() as db:
+            db.delete(self._table, batch.select([self._kind.key]))
+            db.insert(self._table, batch)
+
+    def publish(self, without: Iterable[pa.Table] = ()) -> None:
+        for keys in without:
+            with self._publishing() as db:
+                db.delete(self._table, keys)
+
+    def recall(self, name: str) -> str | None:
+        with self._database.transaction(write=False) as db:
+            return self._get(db, self._entry(name))
+
+    def remember(self, name: str, value: str) -> None:
+        with self._publishing() as db:
+            self._put(db, self._entry(name), value)
+
+    @contextmanager
+    def _publishing(self) -> Iterator[Transaction]:
+        """Updating the table's own entry takes a lock, so that jobs publish one at a time."""
+        with self._database.transaction(write=True) as db:
+            content, entry = db.quote(db.fold("content")), db.quote(db.fold("entry"))
+            db.execute(
+                f"UPDATE {db.quote(*self._state)} SET {content} = {content}"
+                f" WHERE {entry} = '{self._entry()}'"
             )
-            columns = db.columns(db.quote(*table))
-            if not ours or not set(self.signature) <= set(columns):
+            yield db
+
+    def _claim(self, schema: pa.Schema) -> None:
+        """Create the table, or make sure that the one there is ours and has these columns."""
+        with self._database.transaction(write=True) as db:
+            if not db.exists(self._table):
+                db.create(self._state, _STATE_SCHEMA, "entry")
+                self._forget(db)
+                self._put(db, self._entry(), "created by groundlens-ops")
+                db.create(self._table, schema, self._kind.key)
+            columns = {db.fold(name) for name in db.describe(db.quote(*self._table)).names}
+            ours = db.exists(self._state) and self._get(db, self._entry())
+            if not ours or not columns.issuperset(map(db.fold, self._kind.signature)):
                 raise foreign(self)
-            if missing := [name for name in schema.names if name not in columns]:
+            if missing := [name for name in schema.names if db.fold(name) not in columns]:
                 raise InputError(
                     f"{self} lacks the columns {', '.join(missing)}. Add them, or choose another."
                 )
-        return table
+
+    def _entry(self, name: str | None = None) -> str:
+        """The table's own entry, or one that starts with it."""
+        own = _digest(self._table[-1].lower())
+        return own if name is None else own + _digest(self._table[-1] + name)
+
+    def _get(self, db: Transaction, entry: str) -> str | None:
+        column = pa.field(db.fold("content"), pa.string())
+        where = f"{db.quote(db.fold('entry'))} = '{entry}'"
+        with db.select(db.quote(*self._state), [column], where) as reader:
+            return next(iter(reader.read_all().column(0).to_pylist()), None)
+
+    def _put(self, db: Transaction, entry: str, content: str) -> None:
+        row = pa.table([[entry], [self._table[-1]], [content]], schema=_STATE_SCHEMA)
+        db.delete(self._state, row.select(["entry"]))
+        db.insert(self._state, row)
+
+    def _forget(self, db: Transaction) -> None:
+        entry = db.quote(db.fold("entry"))
+        db.execute(f"DELETE FROM {db.quote(*self._state)} WHERE {entry} LIKE '{self._entry()}_%'")
 
 
-def _entry(db: Transaction, table: Name) -> str:
-    return f"{db.quote(*table[:-1], _REGISTER)} WHERE {db.quote('name')} = {db.marker(1)}"
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]

@@ -1,0 +1,69 @@
+"""A plain script that does the work of `score` with another library.
+
+    python benchmarks/peer.py PEER MODEL INPUT CALIBRATION OUTPUT
+
+It reads the rows, encodes each distinct text, computes DGI (and SGI, given contexts) and writes
+Parquet. It computes neither support nor evidence, and imports nothing of ours.
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+sys.modules["openvino_telemetry"] = None
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NNCF_CI": "1"}
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+OPTIONS = {
+    "defaults": {},
+    "bf16": {"model_kwargs": {"dtype": "bfloat16"}},
+    "openvino": {"backend": "openvino"},
+}
+
+
+def encode(peer: str, folder: str, texts: list[str]) -> np.ndarray:
+    if peer == "fastembed":
+        from fastembed import TextEmbedding
+
+        model = TextEmbedding(MINILM, specific_model_path=folder)
+        model.model.tokenizer.enable_truncation(256)  # the same window as the others
+        model.model.tokenizer.enable_padding()
+        order = np.argsort([len(text) for text in texts])  # it does not sort by itself
+        vectors = np.array(list(model.embed([texts[i] for i in order], batch_size=32)))
+        return vectors[np.argsort(order)]
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(folder, local_files_only=True, **OPTIONS[peer]).encode(texts)
+
+
+def prepare(folder: str) -> None:
+    """Download and convert beforehand, so that no timed run has to."""
+    from huggingface_hub import snapshot_download
+    from sentence_transformers import SentenceTransformer
+
+    SentenceTransformer(MINILM, backend="openvino").save(f"{folder}/openvino")
+    onnx = Path(folder, "fastembed")
+    files = ["*.json", "onnx/model.onnx"]
+    snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=files, local_dir=onnx)
+    (onnx / "onnx/model.onnx").rename(onnx / "model.onnx")
+
+
+def main(peer: str, model: str, source: str, calibration: str, output: str) -> None:
+    rows = pd.read_parquet(source)
+    columns = [name for name in ("question", "response", "context") if name in rows]
+    codes, texts = pd.factorize(pd.concat([rows[name] for name in columns]))
+    q, r, *c = np.split(encode(peer, model, texts.tolist())[codes], len(columns))
+    magnitude = np.linalg.norm(r - q, axis=1)
+    dgi = (r - q) @ json.loads(Path(calibration).read_text())["mu"] / np.maximum(magnitude, 1e-8)
+    scored = rows[["id"]].assign(dgi=dgi, magnitude=magnitude, flagged=dgi < 0.3)
+    if c:
+        scored["sgi"] = magnitude / np.maximum(np.linalg.norm(r - c[0], axis=1), 1e-8)
+    scored.to_parquet(output)
+
+
+if __name__ == "__main__":
+    prepare(sys.argv[2]) if sys.argv[1] == "prepare" else main(*sys.argv[1:])

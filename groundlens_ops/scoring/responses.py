@@ -1,0 +1,81 @@
+"""The rows that a scoring job is responsible for."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.config import Settings, Shard
+from groundlens_ops.errors import InputError
+from groundlens_ops.tables.columns import Wanted
+from groundlens_ops.tables.database import Bounds
+from groundlens_ops.tables.locations import open_source
+from groundlens_ops.tables.rows import as_text, empty, hashes, standardise, text_hashes, within
+from groundlens_ops.tables.scored import scored_schema
+from groundlens_ops.tables.source import Source, rebatched
+
+
+@contextmanager
+def open_responses(
+    settings: Settings,
+    table: pa.Table | pa.RecordBatchReader | None = None,
+    bounds: Sequence[Bounds] = (),
+) -> Iterator[Source]:
+    """Standard rows with `text_hash` and `source_hash`.
+
+    Where the input has no `id`, each row's position from 0 serves as one.
+    """
+    wanted = Wanted.inputs(settings.responses, without=("group", "grounded"))
+    with open_source(settings.responses, wanted, table, bounds) as source:
+        rows = standardise(replace(source, batches=rebatched(source.batches)), settings.responses)
+        scored_schema(rows.schema, settings.responses.passthrough)  # refuses clashing names
+        carried = [n for n in ("event_time", *settings.responses.passthrough) if n in rows.origins]
+
+        def completed(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+            start = 0
+            for batch in batches:
+                if "id" not in rows.origins:
+                    positions = np.arange(start, start := start + len(batch))
+                    batch = batch.append_column("id", pa.array(positions))
+                batch = batch.append_column("text_hash", text_hashes(batch))
+                yield batch.append_column("source_hash", _source_hashes(batch, carried))
+
+        schema = next(completed([empty(rows.schema)])).schema
+        yield replace(rows, schema=schema, batches=completed(rows.batches))
+
+
+def in_scope(source: Source, settings: Settings) -> Iterator[pa.Table]:
+    """The rows of this job's window and shard. A row without a time is in every window."""
+    job, window = settings.job, settings.window
+    if "id" not in source.origins and (job.shard or job.prune or window.is_set):
+        raise InputError(
+            "--shard, --prune, --since and --until need an `id` column: without one, each run "
+            "replaces the whole output."
+        )
+    if window.is_set and "event_time" not in source.origins:
+        raise InputError("--since and --until need an `event_time` column.")
+    for batch in source.batches:
+        if window.is_set:
+            batch = batch.filter(within(batch["event_time"], window).fill_null(True))
+        if len(batch := in_shard(batch, job.shard)):
+            yield batch
+
+
+def in_shard(batch: pa.Table, shard: Shard | None) -> pa.Table:
+    if shard is None:
+        return batch
+    keys = as_text(batch["id"]).fill_null("").cast(pa.binary()).to_pylist()
+    sums = np.fromiter(map(zlib.crc32, keys), np.int64, len(keys))
+    return batch.filter(sums % shard.total == shard.number % shard.total)
+
+
+def _source_hashes(batch: pa.Table, carried: Sequence[str]) -> pa.Array:
+    """Of the columns that are copied to the output, so that a change to them is noticed too."""
+    if not carried:
+        return pa.nulls(len(batch), pa.string())
+    texts = [pc.binary_join_element_wise("=", as_text(batch[name]), "") for name in carried]
+    return hashes([text.fill_null("") for text in texts])

@@ -1,0 +1,54 @@
+"""Score a Spark DataFrame with the same batch scorer as every other interface."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from groundlens_ops.calibration.store import Store
+from groundlens_ops.config import Settings
+from groundlens_ops.errors import InputError
+from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.job import score_table
+from groundlens_ops.scoring.responses import open_responses
+from groundlens_ops.scoring.stream import score_stream
+from groundlens_ops.tables.rows import empty
+
+try:
+    from pyspark import TaskContext
+    from pyspark.sql import DataFrame, functions
+    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+except ImportError as error:
+    raise ImportError(str(InputError.missing_extra("spark"))) from error
+
+
+def score_dataframe(
+    responses: DataFrame, /, settings: Settings | str | Path | None = None, **overrides: Any
+) -> DataFrame:
+    """One scored row for each row, lazily. The arguments are those of `groundlens_ops.score`.
+
+    The driver reads the store once, so every task uses the same calibrations.
+    """
+    chosen = Settings.load(settings, **overrides)
+    catalogue = Catalogue.of(Store(chosen.store), chosen.encoder)
+    with open_responses(chosen, empty(to_arrow_schema(responses.schema))) as source:
+        needed = [f"`{name.replace('`', '``')}`" for name in set(source.origins.values())]
+    rows = responses.select(*needed)
+    if "id" not in source.origins:
+        rows = rows.withColumn("id", functions.monotonically_increasing_id())
+    layout = to_arrow_schema(rows.schema)
+    schema = score_table(empty(layout), catalogue, chosen).schema
+
+    def score_partition(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        threads = chosen.encoder.threads or TaskContext.get().cpus()
+        own = chosen.override(encoder={"threads": threads})
+        if (first := next(batches, None)) is None:
+            return
+        stream = pa.RecordBatchReader.from_batches(first.schema, chain([first], batches))
+        with open_responses(own, stream) as partition:
+            for scored in score_stream(partition.batches, catalogue, own):
+                yield from scored.cast(schema).to_batches()
+
+    return rows.mapInArrow(score_partition, from_arrow_schema(schema))
