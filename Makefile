@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: setup demo ui test lint pins
+.PHONY: setup demo ui test lint pins peers
 
 setup: .venv/.installed
 
@@ -34,7 +34,15 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Pin what is installed now.
+# For benchmarks/speed.py. The peers cap transformers, so they get an environment of their own.
+peers: setup
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --constraint constraints.txt torch
+	$(BIN)/uv pip install --quiet --python .venv/peers/bin/python --compile-bytecode \
+		'sentence-transformers[openvino]==6.3.0' fastembed==0.10.1 pandas pyarrow
+	$(BIN)/uv pip uninstall --quiet --python .venv/peers/bin/python torchvision
+
+# Pins that still fit are kept. To move one on, delete its line first.
 pins:
-	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable | sed 's/+cpu$$//' \
-		| grep -Ev '^(pip|setuptools)==' > constraints.txt
+	$(BIN)/uv pip compile --quiet --extra dev --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml

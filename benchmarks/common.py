@@ -94,7 +94,8 @@ def timed(
     between = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "code = subprocess.run(sys.argv[1:]).returncode;"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)[2] / 1024);"
+        "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024;"
+        "print(time.perf_counter() - start, peak);"
         "sys.exit(code)"
     )
     arguments = [sys.executable, "-c", between, *map(str, command)]

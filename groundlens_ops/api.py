@@ -15,6 +15,7 @@ from groundlens_ops import steps
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.monitoring.evaluation import Evaluation
+from groundlens_ops.monitoring.gate import GateResult
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import score_table
 from groundlens_ops.tables.frames import from_pandas
@@ -47,6 +48,13 @@ def score(responses: Table, /, settings: Given = None, **overrides: Any) -> Tabl
     nullable = {pa.bool_(): pd.BooleanDtype()}
     frame = scored.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
     return frame.set_axis(responses.index)
+
+
+def gate(
+    scored: pd.DataFrame | pa.Table, /, settings: Given = None, **overrides: Any
+) -> GateResult:
+    """Judge scored rows, and remember them in the store as a window. A failure is in the result."""
+    return steps.gate(Settings.load(settings, **overrides), _arrow(scored))
 
 
 def evaluate(

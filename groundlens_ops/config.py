@@ -64,6 +64,7 @@ Moment = Annotated[
         lambda moment: moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     ),
 ]
+Share = Annotated[float, Field(ge=0, le=1)]
 Budget = Annotated[float, Field(gt=0, le=0.5)]
 
 
@@ -112,7 +113,7 @@ class FitSettings(Section):
 
     false_flag_budget: Budget = 0.05
     min_kappa: float = Field(default=5.0, ge=0)
-    max_quarantined: float = Field(default=0.10, ge=0, le=1)
+    max_quarantined: Share = 0.10
     entailment: bool = False
 
 
@@ -178,6 +179,29 @@ class JobSettings(Section):
     prune: bool = False
 
 
+class GateSettings(Section):
+    by: str = "domain"
+    name: str = "default"
+    query: str | None = None
+    fail_on: tuple[Literal["warn", "insufficient_data"], ...] = ()
+    min_rows: int = Field(default=20, ge=1)
+    tolerated_flag_rate: Share | None = None
+    max_flag_rate_rise: Share = 0.02
+    max_drift: Share = 0.10
+    max_unscored: Share = 0.05
+    max_skipped: Share = 0.25
+    max_context_loss: Share = 0.20
+    max_age_days: float = Field(default=90.0, gt=0)
+    review_rows: int = Field(default=20, ge=0)
+    write_tables: bool = True
+
+
+class ReportSettings(Section):
+    path: Location | None = None
+    url: str | None = None
+    include_text: bool = False
+
+
 class Settings(Section):
     store: Location = Field(default="store", validate_default=True)
     reference: SourceSettings = SourceSettings()
@@ -190,6 +214,8 @@ class Settings(Section):
     scoring: ScoringSettings = ScoringSettings()
     window: WindowSettings = WindowSettings()
     job: JobSettings = JobSettings()
+    gate: GateSettings = GateSettings()
+    report: ReportSettings = ReportSettings()
 
     @classmethod
     def load(cls, path: Self | str | Path | None = None, /, **overrides: Any) -> Self:
@@ -197,19 +223,19 @@ class Settings(Section):
         if not isinstance(path, str | os.PathLike | None):
             return path.override(**overrides)
         if path is None and not Path(SETTINGS_FILE).exists():
-            return cls._checked({}, None, "the defaults").override(**overrides)
+            return cls.checked({}, None, "the defaults").override(**overrides)
         file = Path(path or SETTINGS_FILE)
         try:
             values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot read the settings file {file}: {error}") from error
-        return cls._checked(values, file.resolve().parent, str(file)).override(**overrides)
+        return cls.checked(values, file.resolve().parent, str(file)).override(**overrides)
 
     def override(self, /, **overrides: Any) -> Self:
         """A copy with these values, laid out as in the file. None leaves a value as it is."""
         values = self.model_dump(exclude_unset=True) | {"store": self.store}
         values["output"] = self.output.model_dump()
-        return self._checked(_merge(values, overrides), None, "the options")
+        return self.checked(_merge(values, overrides), None, "the options")
 
     def fit_settings(self, domain: str) -> FitSettings:
         """The `calibration` section, with what `domains` changes for this one."""
@@ -217,7 +243,8 @@ class Settings(Section):
         return self.calibration.model_copy(update=own.model_dump(exclude_unset=True) if own else {})
 
     @classmethod
-    def _checked(cls, values: Mapping[str, Any], folder: Path | None, origin: str) -> Self:
+    def checked(cls, values: Mapping[str, Any], folder: Path | None, origin: str) -> Self:
+        """From plain values, with paths relative to `folder`. `origin` is for error messages."""
         try:
             return cls.model_validate(values, context={"folder": folder})
         except ValidationError as error:

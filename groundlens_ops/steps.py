@@ -2,7 +2,7 @@
 
 read -> validate -> embed -> calibrate -> (promoted?)
                                               |
-responses --------------------------------> score
+responses --------------------------------> score -> gate -> report
 """
 
 from collections.abc import Collection
@@ -15,8 +15,10 @@ from groundlens_ops.calibration.candidate import Candidate, DomainResult
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
-from groundlens_ops.monitoring import evaluation
+from groundlens_ops.monitoring import evaluation, gate_tables
 from groundlens_ops.monitoring.evaluation import Evaluation
+from groundlens_ops.monitoring.gate import GateResult
+from groundlens_ops.monitoring.gate import judge as judge
 from groundlens_ops.progress import Progress, silent
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import ScoreResult, run_job
@@ -79,6 +81,22 @@ def calibrate(
 def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
     """Score the responses with the calibrations that are active now, and publish them."""
     return run_job(settings, progress)
+
+
+def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
+    """Judge the scored rows, remember the window, and write the summary, queue and report."""
+    result = judge(settings, table, accept=accept)
+    result.remember()
+    if table is None and settings.gate.write_tables:
+        gate_tables.publish(result, settings)
+    return report(settings, result) if table is None and settings.report.path else result
+
+
+def report(settings: Settings, result: GateResult) -> GateResult:
+    """Write the HTML report. Returns the result with its location."""
+    from groundlens_ops.monitoring.report import write_report
+
+    return write_report(result, settings)
 
 
 def evaluate(

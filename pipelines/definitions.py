@@ -2,14 +2,9 @@
 
 import dagster as dg
 
-from assets import chain as assets
-from assets.chain import chain
-from groundlens_ops import dagster as groundlens
+from assets import chain, trusted
+from groundlens_ops.dagster import automation
 
-recalibration = groundlens.recalibration_job(chain)
-
-defs = dg.Definitions(
-    assets=dg.load_assets_from_modules([assets]),
-    jobs=[recalibration],
-    sensors=[groundlens.reference_sensor(chain, recalibration)],
+defs = dg.Definitions.merge(
+    dg.load_definitions_from_modules([chain, trusted]), automation(chain.chain)
 )

@@ -1,6 +1,7 @@
 """`make demo`: materialise the chain, then show what Dagster and the scored table hold."""
 
 import json
+import sys
 
 import dagster as dg
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from assets import chain as assets
 from assets.chain import chain
+from assets.trusted import trusted_responses
 from groundlens_ops.cli.display import line, table
 from groundlens_ops.tables.locations import open_scored
 
@@ -22,8 +24,14 @@ def main() -> None:
         by_domain, instance=instance, run_config=QUIET, tags=chain.all_domains(instance)
     )
     show_calibrations(run)
-    dg.materialize([assets.scored_responses], instance=instance, run_config=QUIET)
+    scoring = [assets.scored_responses, assets.grounding_gate, trusted_responses]
+    run = dg.materialize(scoring, instance=instance, run_config=QUIET, raise_on_error=False)
     show_flagged()
+    for gate in run.get_asset_check_evaluations():
+        line(gate.description or "", "bold")
+        if report := gate.metadata.get("report"):
+            line(f"Report: {report.value}")
+    sys.exit(0 if run.success else 1)
 
 
 def show_calibrations(run: dg.ExecuteInProcessResult) -> None:

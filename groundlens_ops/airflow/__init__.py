@@ -9,5 +9,6 @@ def get_provider_info() -> dict[str, Any]:
         "package-name": "groundlens-ops",
         "name": "groundlens-ops",
         "description": "Calibrate, score and gate LLM answers for groundedness.",
+        "extra-links": ["groundlens_ops.airflow.operators.ReportLink"],
         "versions": [version("groundlens-ops")],
     }

@@ -8,17 +8,30 @@ if not find_spec("airflow"):
     raise ImportError(str(InputError.missing_extra("airflow")))
 
 if find_spec("airflow.sdk"):
-    from airflow.sdk import DAG, Asset, BaseHook, BaseOperator, task_group
+    from airflow.sdk import DAG, Asset, BaseOperator, BaseOperatorLink
+    from airflow.sdk.execution_time.xcom import XCom
 
     try:
+        from airflow.sdk import BaseHook, CronDataIntervalTimetable
         from airflow.sdk.exceptions import AirflowFailException
     except ImportError:  # before 3.2
         from airflow.exceptions import AirflowFailException
+        from airflow.hooks.base import BaseHook
+        from airflow.timetables.interval import CronDataIntervalTimetable
 else:
     from airflow.datasets import Dataset as Asset
-    from airflow.decorators import task_group
     from airflow.exceptions import AirflowFailException
     from airflow.hooks.base import BaseHook
-    from airflow.models import DAG, BaseOperator
+    from airflow.models import DAG, BaseOperator, BaseOperatorLink, XCom
+    from airflow.timetables.interval import CronDataIntervalTimetable
 
-__all__ = ["DAG", "AirflowFailException", "Asset", "BaseHook", "BaseOperator", "task_group"]
+__all__ = [
+    "DAG",
+    "AirflowFailException",
+    "Asset",
+    "BaseHook",
+    "BaseOperator",
+    "BaseOperatorLink",
+    "CronDataIntervalTimetable",
+    "XCom",
+]

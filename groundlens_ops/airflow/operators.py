@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from groundlens_ops.airflow.compat import AirflowFailException, BaseOperator
+from groundlens_ops.airflow.compat import (
+    AirflowFailException,
+    Asset,
+    BaseOperator,
+    BaseOperatorLink,
+    XCom,
+)
+from groundlens_ops.airflow.connections import database_url
 from groundlens_ops.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,31 +24,46 @@ if TYPE_CHECKING:
 class GroundlensOperator(BaseOperator):
     """`config` is a settings file, and `settings` overrides it, laid out as in that file.
 
-    A failed check and bad input fail the task at once. Anything else, such as a lost connection,
-    uses the task's retries.
+    `conn_id` names the database to read, and `output_conn_id` that of the scored table. A failed
+    check and bad input fail the task at once; anything else, such as a lost connection, uses its
+    retries. What the task returns is also put on the events of its `outlets`.
     """
 
-    template_fields: Sequence[str] = ("config", "settings")
+    template_fields: Sequence[str] = ("config", "settings", "conn_id", "output_conn_id")
+    template_fields_renderers = {"settings": "json"}  # noqa: RUF012
     ui_color = "#d6ebe3"
+    reads = "reference"
 
     def __init__(
         self,
         *,
         config: str | Path | None = None,
         settings: dict[str, Any] | None = None,
+        conn_id: str | None = None,
+        output_conn_id: str | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.config = config and str(config)
         self.settings = settings or {}
+        self.conn_id, self.output_conn_id = conn_id, output_conn_id
 
     def execute(self, context: Any) -> Any:
         from groundlens_ops.config import Settings
 
         try:
-            return self.perform(Settings.load(self.config, **self.settings), context)
+            settings = Settings.load(self.config, **self.settings)
+            if self.conn_id:
+                settings = settings.override(**{self.reads: {"source": database_url(self.conn_id)}})
+            if self.output_conn_id:
+                settings = settings.override(output={"target": database_url(self.output_conn_id)})
+            result = self.perform(settings, context)
         except InputError as error:
             raise AirflowFailException(str(error)) from None
+        for outlet in self.outlets:
+            if isinstance(outlet, Asset) and isinstance(result, dict):
+                context["outlet_events"][outlet].extra = result
+        return result
 
     def perform(self, settings: Settings, context: Any) -> Any:
         raise NotImplementedError
@@ -56,7 +79,10 @@ class ListDomainsOperator(GroundlensOperator):
 
 
 class CalibrateOperator(GroundlensOperator):
-    """Calibrates one `domain`, or all. Fails, once all are done, if any was rejected."""
+    """Calibrates one `domain`, or all. Fails, once all are done, if any was rejected.
+
+    `domain` is not templated, since it comes from the data.
+    """
 
     template_fields = (*GroundlensOperator.template_fields, "accept")
 
@@ -88,13 +114,68 @@ class CalibrateOperator(GroundlensOperator):
         }
 
 
-class ScoreOperator(GroundlensOperator):
-    """Scores the responses, and returns the row counts."""
+class _WindowedOperator(GroundlensOperator):
+    """With `use_data_interval`, only rows whose `event_time` is in the run's interval count."""
+
+    reads = "responses"
+
+    def __init__(self, *, use_data_interval: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.use_data_interval = use_data_interval
+
+    def windowed(self, settings: Settings, context: Any) -> Settings:
+        if not self.use_data_interval:
+            return settings
+        since, until = context.get("data_interval_start"), context.get("data_interval_end")
+        if since == until:
+            raise InputError(
+                "This run has no data interval. Schedule the DAG with CronDataIntervalTimetable, "
+                "and give a manual run a logical date."
+            )
+        return settings.override(window={"since": since, "until": until})
+
+
+class ScoreOperator(_WindowedOperator):
+    """Scores the responses, or one `shard` of them such as "2/4", and returns the row counts."""
+
+    template_fields = (*GroundlensOperator.template_fields, "shard")
+
+    def __init__(self, *, shard: str | None = None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.shard = shard
 
     def perform(self, settings: Settings, context: Any) -> dict[str, Any]:
         from groundlens_ops import steps
 
-        return steps.score(settings).as_json()
+        return steps.score(
+            self.windowed(settings, context).override(job={"shard": self.shard})
+        ).as_json()
+
+
+class ReportLink(BaseOperatorLink):
+    name = "Report"
+
+    def get_link(self, operator: Any, *, ti_key: Any) -> str:
+        return XCom.get_value(key="report", ti_key=ti_key) or ""
+
+
+class GateOperator(_WindowedOperator):
+    """Fails if the gate does. Returns the outcome, and the count of domains with each outcome."""
+
+    operator_extra_links = (ReportLink(),)
+
+    def perform(self, settings: Settings, context: Any) -> dict[str, Any]:
+        from groundlens_ops import steps
+
+        result = steps.gate(self.windowed(settings, context))
+        if result.report:
+            context["ti"].xcom_push(key="report", value=result.report)
+            self.log.info("Report: %s", result.report)
+        if not result.passed:
+            raise AirflowFailException(result.headline())
+        self.log.info("%s", result.headline())
+        counts = Counter(verdict.outcome for verdict in result.verdicts.values())
+        return {"outcome": result.outcome, "domains": dict(counts), "report": result.report}
 
 
 def _truth(value: bool | str) -> bool:

@@ -62,8 +62,11 @@ def submit(
         )
 
 
-def roll_back(store: Store, domain: str, to: str | None = None) -> Event:
-    """Make the calibration before the active one, or the earlier one `to`, active again."""
+def roll_back(store: Store, domain: str, to: str | None = None) -> tuple[str, str]:
+    """Make the calibration before the active one, or the earlier one `to`, active again.
+
+    Returns the ids of the one withdrawn and the one restored.
+    """
     while True:
         history = store.history(domain)
         if not history.active:
@@ -79,7 +82,7 @@ def roll_back(store: Store, domain: str, to: str | None = None) -> Event:
         event = Event(kind="rollback", domain=history.domain, calibration_id=to or earlier[-1])
         store.load(domain, event.calibration_id)  # never go back to one that does not open
         if store.append(history, event):
-            return event
+            return active, event.calibration_id
 
 
 def _accepted(check: Check) -> Check:

@@ -44,6 +44,14 @@ window = stack(
     setting("--since", "window.since", "From this event_time on.", metavar="TIME"),
     setting("--until", "window.until", "Up to, but not including, this one.", metavar="TIME"),
 )
+judges = stack(
+    argument("SCORED", "output.target"),
+    store,
+    setting("--table", "output.table", "In a database.  [default: scored_responses]"),
+    setting("--query", "gate.query", "Or a query that gives scored rows."),
+    setting("--by", "gate.by", "The column to judge by.  [default: domain]", metavar="COLUMN"),
+    window,
+)
 fits = stack(
     setting("--budget", "calibration.false_flag_budget", "Share of good answers to flag."),
     setting("--suite", "validation.suite", "Your Great Expectations suite, as JSON."),
@@ -77,7 +85,7 @@ def init(_settings: Settings, folder: Path) -> Reply:
 @encodes
 @with_settings
 def run(settings: Settings) -> Reply:
-    """Calibrate and score, as the settings say."""
+    """Calibrate, score and gate, as the settings say."""
     from groundlens_ops import steps
     from groundlens_ops.cli import display
 
@@ -85,13 +93,19 @@ def run(settings: Settings) -> Reply:
         domains = steps.validate(settings, steps.read(settings))
         calibrated = steps.calibrate(settings, domains, progress=progress)
         scored = steps.score(settings, progress=progress)
+    gated = steps.gate(settings)
 
     def show() -> None:
         display.calibrated(calibrated)
         display.scored(scored)
+        display.gated(gated)
 
-    results = {"calibrate": calibrated.as_json(), "score": scored.as_json()}
-    return Reply(results, show, failed=bool(calibrated.failed))
+    results = {
+        "calibrate": calibrated.as_json(),
+        "score": scored.as_json(),
+        "gate": gated.as_json(),
+    }
+    return Reply(results, show, failed=bool(calibrated.failed) or not gated.passed)
 
 
 @main.command()
@@ -141,6 +155,89 @@ def score(settings: Settings) -> Reply:
     with display.progress_bars() as progress:
         result = steps.score(settings, progress=progress)
     return Reply(result.as_json(), lambda: display.scored(result))
+
+
+@main.command()
+@judges
+@setting(
+    "--fail-on", "gate.fail_on", "Also warn or insufficient_data.", multiple=True, metavar="OUTCOME"
+)
+@click.option("--accept", is_flag=True, help="Take this window as the new normal.")
+@setting("--report", "report.path", "Also write the HTML report.", metavar="FILE")
+@with_settings
+def gate(settings: Settings, accept: bool) -> Reply:
+    """Judge scored rows against the reference and earlier windows."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    result = steps.gate(settings, accept=accept)
+    return Reply(result.as_json(), lambda: display.gated(result), failed=not result.passed)
+
+
+@main.command()
+@judges
+@setting("--out", "report.path", "The HTML file.  [default: report.html]")
+@click.option("--input", "source", metavar="INPUT", help="Where the rows' text is, to show it.")
+@setting("--input-table", "responses.table", "Its table, in a database.")
+@setting(
+    "--column",
+    "responses.columns",
+    "Its name for a column.",
+    multiple=True,
+    callback=pairs,
+    metavar="OURS=YOURS",
+)
+@with_settings
+def report(settings: Settings, source: str | None) -> Reply:
+    """Write the gate's view of scored rows as one HTML file."""
+    from groundlens_ops import steps
+    from groundlens_ops.cli import display
+
+    if source:
+        settings = settings.override(responses={"source": source}, report={"include_text": True})
+    result = steps.report(settings, steps.judge(settings))
+    return Reply(result.as_json(), lambda: display.line(f"{result.opening} Wrote {result.report}"))
+
+
+@main.command()
+@click.argument("domain")
+@store
+@click.option("--to", metavar="ID", help="An earlier calibration.  [default: the one before]")
+@with_settings
+def rollback(settings: Settings, domain: str, to: str | None) -> Reply:
+    """Make a domain's previous calibration active again, until its reference changes."""
+    from groundlens_ops.calibration.promotion import roll_back
+    from groundlens_ops.calibration.store import Store
+    from groundlens_ops.cli import display
+
+    withdrawn, active = roll_back(Store(settings.store), domain, to)
+    advice = (
+        f"{active} is active again. To score rows anew: score --rescore-calibration {withdrawn}"
+    )
+    return Reply({"calibration_id": active, "withdrawn": withdrawn}, lambda: display.line(advice))
+
+
+@main.command()
+@argument("INPUT", "responses.source")
+@click.option("--out", required=True, metavar="FILE", help="A new .csv or .parquet file.")
+@click.option(
+    "-n", "--rows", default=50, type=click.IntRange(1), show_default=True, help="A domain."
+)
+@click.option("--domain", "only", multiple=True, metavar="NAME", help="Just this domain.")
+@click.option("--seed", type=click.IntRange(0), help="To draw the same rows again.")
+@window
+@reads("responses")
+@with_settings
+def sample(
+    settings: Settings, out: str, rows: int, only: tuple[str, ...], seed: int | None
+) -> Reply:
+    """Draw random rows for people to verify, in the reference's format."""
+    from groundlens_ops.cli import display
+    from groundlens_ops.monitoring.sampling import write_sample
+
+    count = write_sample(settings, out, rows, only, seed)
+    advice = f"Wrote {count} rows. Put yes or no in `grounded`, and add them to the reference."
+    return Reply({"rows": count}, lambda: display.line(advice))
 
 
 @main.command()

@@ -17,6 +17,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from groundlens_ops.monitoring.evaluation import Evaluation
+    from groundlens_ops.monitoring.gate import GateResult
     from groundlens_ops.monitoring.status import DomainStatus
     from groundlens_ops.progress import Progress
     from groundlens_ops.scoring.job import ScoreResult
@@ -119,10 +120,26 @@ def scored(result: ScoreResult) -> None:
         line(f"{result.pruned:,} rows were pruned.")
 
 
-def evaluated(result: Evaluation) -> None:
-    def share(value: float | None) -> str | None:
-        return None if value is None else f"{value:.1%}"
+def gated(result: GateResult) -> None:
+    rows = [
+        [
+            name,
+            v.outcome,
+            f"{v.rows:,}",
+            *map(_share, (v.flag_rate, v.detectable_flag_rate, v.unscored_share, v.skipped_share)),
+        ]
+        for name, v in result.domains.items()
+    ]
+    table(["", "outcome", ">rows", ">flagged", ">would fail above", ">unscored", ">skipped"], rows)
+    for name, verdict in result.domains.items():
+        for reason in verdict.reasons:
+            line(f"{name}: {reason}.", _COLOURS[verdict.outcome])
+    line(result.opening, "bold green" if result.passed else "bold red")
+    if result.report:
+        line(f"Report: {result.report}")
 
+
+def evaluated(result: Evaluation) -> None:
     pooled = [("All domains", result.pooled)] if len(result.domains) > 1 else []
     for name, summary in [*result.domains.items(), *pooled]:
         line(f"{name}: {summary.rows:,} rows, {summary.ungrounded:,} ungrounded", "bold")
@@ -131,7 +148,7 @@ def evaluated(result: Evaluation) -> None:
                 signal,
                 f.interval and f"{f.auroc:.2f} ({f.interval[0]:.2f}-{f.interval[1]:.2f})",
                 None if f.within_length_bands is None else f"{f.within_length_bands:.2f}",
-                *map(share, (f.recall, f.precision, f.false_flag_rate)),
+                *map(_share, (f.recall, f.precision, f.false_flag_rate)),
                 f.verdict,
             ]
             for signal, f in summary.signals.items()
@@ -158,6 +175,10 @@ def status(domains: Mapping[str, DomainStatus]) -> None:
         failed = failure and f"{failure.at:%Y-%m-%d %H:%M} {', '.join(failure.failed)}"
         rows.append([name, domain.state, *(figures or [None] * 4), failed])
     table(["domain", "state", "calibration", ">days old", ">pairs", ">κ̂", "last failure"], rows)
+
+
+def _share(value: float | None) -> str | None:
+    return None if value is None else f"{value:.1%}"
 
 
 def _printable(text: str) -> str:

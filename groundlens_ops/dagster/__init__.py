@@ -1,6 +1,5 @@
 """The chain as Dagster assets. `build_definitions` gives all of it; the rest are its parts."""
 
-from groundlens_ops.dagster.automation import recalibration_job, reference_sensor
 from groundlens_ops.dagster.calibration import (
     calibration_asset,
     pair_embeddings_asset,
@@ -8,17 +7,21 @@ from groundlens_ops.dagster.calibration import (
     validated_pairs_asset,
 )
 from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.dagster.component import GroundlensComponent
 from groundlens_ops.dagster.definitions import build_definitions
-from groundlens_ops.dagster.scoring import scored_responses_asset
+from groundlens_ops.dagster.jobs import automation
+from groundlens_ops.dagster.scoring import gate_check, require_gate, scored_responses_asset
 
 __all__ = [
     "Chain",
+    "GroundlensComponent",
+    "automation",
     "build_definitions",
     "calibration_asset",
+    "gate_check",
     "pair_embeddings_asset",
     "raw_pairs_asset",
-    "recalibration_job",
-    "reference_sensor",
+    "require_gate",
     "scored_responses_asset",
     "validated_pairs_asset",
 ]

@@ -33,11 +33,13 @@ def quietly(factory: Callable[P, T]) -> Callable[P, T]:
 class Chain:
     """`config` is read when a step runs, not when definitions load.
 
-    Give each chain a `prefix` where a project has several.
+    Give each chain a `prefix` where a project has several. With `daily_from`, a date,
+    scoring and the gate have one partition for each UTC day of `event_time`.
     """
 
     config: Settings | str | Path = SETTINGS_FILE
     prefix: str | None = None
+    daily_from: str | None = None
 
     @property
     def settings(self) -> Settings:
@@ -50,6 +52,10 @@ class Chain:
     @property
     def domains(self) -> dg.DynamicPartitionsDefinition:
         return dg.DynamicPartitionsDefinition(name=f"{self.name}_domains")
+
+    @property
+    def days(self) -> dg.DailyPartitionsDefinition | None:
+        return dg.DailyPartitionsDefinition(self.daily_from) if self.daily_from else None
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([self.prefix, asset] if self.prefix else asset)

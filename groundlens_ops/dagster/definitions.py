@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from groundlens_ops.config import SETTINGS_FILE, Settings
-from groundlens_ops.dagster import automation, calibration, scoring
+from groundlens_ops.dagster import calibration, jobs, scoring
 from groundlens_ops.dagster.chain import Chain
 
 
@@ -15,13 +15,16 @@ def build_definitions(
     config: Settings | str | Path = SETTINGS_FILE,
     *,
     prefix: str | None = None,
+    daily_from: str | None = None,
+    recalibration_cron: str = jobs.RECALIBRATION_CRON,
+    scoring_cron: str = jobs.SCORING_CRON,
     reference_deps: Iterable[Any] = (),
     response_deps: Iterable[Any] = (),
     pool: str | None = None,
 ) -> dg.Definitions:
-    chain = Chain(config, prefix)
-    recalibration = automation.recalibration_job(chain)
-    return dg.Definitions(
+    """See `Chain` for the first three. `pool` limits how many steps encode at once."""
+    chain = Chain(config, prefix, daily_from)
+    assets = dg.Definitions(
         assets=[
             calibration.raw_pairs_asset(chain, deps=reference_deps),
             calibration.validated_pairs_asset(chain),
@@ -29,6 +32,9 @@ def build_definitions(
             calibration.calibration_asset(chain),
             scoring.scored_responses_asset(chain, deps=response_deps, pool=pool),
         ],
-        jobs=[recalibration],
-        sensors=[automation.reference_sensor(chain, recalibration)],
+        asset_checks=[scoring.gate_check(chain)],
     )
+    automation = jobs.automation(
+        chain, recalibration_cron=recalibration_cron, scoring_cron=scoring_cron
+    )
+    return dg.Definitions.merge(assets, automation)

@@ -1,4 +1,4 @@
-"""The scored table."""
+"""The scored table, and the gate on it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 import dagster as dg
 
 from groundlens_ops import steps
-from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.config import Settings
+from groundlens_ops.dagster.chain import Chain, quietly
 
 
 def scored_responses_asset(
@@ -16,12 +17,63 @@ def scored_responses_asset(
 
     @dg.asset(
         key=chain.key("scored_responses"),
-        deps=[chain.key("calibration"), *deps],
+        deps=[
+            dg.AssetDep(chain.key("calibration"), partition_mapping=dg.AllPartitionMapping()),
+            *deps,
+        ],
         group_name=chain.name,
+        partitions_def=chain.days,
         pool=pool,
     )
-    def scored_responses() -> dg.MaterializeResult:
+    def scored_responses(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """Every response with its scores, or with a status that says why it has none."""
-        return dg.MaterializeResult(metadata=steps.score(chain.settings).as_json())
+        return dg.MaterializeResult(metadata=steps.score(_for_run(chain, context)).as_json())
 
     return scored_responses
+
+
+@quietly
+def gate_check(chain: Chain) -> dg.AssetChecksDefinition:
+    @dg.asset_check(asset=chain.key("scored_responses"), blocking=True, partitions_def=chain.days)
+    def grounding_gate(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        """Are the answers as well grounded as the reference and the earlier windows?"""
+        result = steps.gate(_for_run(chain, context))
+        metadata: dict[str, Any] = {
+            "outcome": result.outcome,
+            "domains": dg.MetadataValue.json(result.as_json()["domains"]),
+        }
+        if result.report:
+            link = (
+                dg.MetadataValue.url if result.report.startswith("http") else dg.MetadataValue.path
+            )
+            metadata["report"] = link(result.report)
+        return dg.AssetCheckResult(
+            passed=result.outcome == "pass",
+            # A warning shows as a failed check that blocks nothing.
+            severity=dg.AssetCheckSeverity.WARN if result.passed else dg.AssetCheckSeverity.ERROR,
+            description=result.headline(),
+            metadata=metadata,
+        )
+
+    return grounding_gate
+
+
+def require_gate(chain: Chain, context: dg.AssetExecutionContext) -> None:
+    """Call this first in an asset that must not be built from rows that fail the gate.
+
+    A blocking check stops only its own run. This judges the rows as they are now, in any run.
+    """
+    result = steps.judge(_for_run(chain, context))
+    if not result.passed:
+        raise dg.Failure(result.headline(), allow_retries=False)
+
+
+def _for_run(
+    chain: Chain, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext
+) -> Settings:
+    step = context.op_execution_context
+    if chain.days is None or not (step.has_partition_key or step.has_partition_key_range):
+        return chain.settings
+    keys = step.partition_key_range
+    first, last = (chain.days.time_window_for_partition_key(key) for key in (keys.start, keys.end))
+    return chain.settings.override(window={"since": first.start, "until": last.end})

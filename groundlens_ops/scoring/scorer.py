@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.decision import decide
@@ -19,6 +20,7 @@ from groundlens_ops.scoring.catalogue import Assignment, Catalogue
 from groundlens_ops.scoring.evidence import Texts, evidence
 from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
 from groundlens_ops.signals.skipping import is_skipped
+from groundlens_ops.tables.rows import hashes
 from groundlens_ops.tables.scored import SCORES, scored_schema
 
 
@@ -74,12 +76,14 @@ class Scorer:
             for name, values in scores.items():
                 columns[name][batch.scorable[members]] = values
 
+        prompts = hashes([rows["question"], pc.binary_join(rows["context"], "\n")])
+        columns["prompt_hash"] = prompts.to_numpy(zero_copy_only=False)
         columns["scored_at"][:] = datetime.now(UTC)
         schema = scored_schema(rows.schema, self._settings.responses.passthrough)
         return pa.table(
             [
                 pa.array(columns[field.name], field.type, from_pandas=True)
-                if field.name in columns and not field.name.endswith("_hash")
+                if field.name in columns and field.name not in {"text_hash", "source_hash"}
                 else rows[field.name]
                 for field in schema
             ],

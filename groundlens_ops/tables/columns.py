@@ -52,6 +52,7 @@ class Wanted:
                 found[part] = column
             elif part in self.required or part in self.named:
                 hint = f"Name the right one with --column {part}=NAME or the `columns` setting."
+                hint = hint if part in get_args(InputColumn) else "Is this the scored table?"
                 raise _missing(self.named.get(part, part), header, hint)
         for name in self.passthrough:
             column = _find(header, [name], name)

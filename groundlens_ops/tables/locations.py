@@ -104,25 +104,34 @@ def open_scored(
     output: OutputSettings,
     required: Sequence[str],
     optional: Sequence[str] = (),
+    *,
     bounds: Sequence[Bounds] = (),
+    query: str | None = None,
+    table: pa.Table | None = None,
 ) -> Iterator[Source]:
-    """Columns of a scored table, with the types that they were written with."""
+    """Columns of a scored table (or of `query` or `table`), in the types that we wrote."""
     wanted = Wanted((*required, *optional), tuple(required), {})
-    target = locate(output.target)
     with ExitStack() as stack:
-        if isinstance(target, Database):
-            source = stack.enter_context(
-                target.open(wanted, SourceSettings(table=output.table), bounds)
-            )
-        elif not target.exists():
-            raise InputError(f"There is no file {target}.")
+        if table is not None:
+            source = stack.enter_context(open_source(SourceSettings(), wanted, table))
+        elif isinstance(target := locate(output.target), Database):
+            what = SourceSettings(table=None if query else output.table, query=query)
+            source = stack.enter_context(target.open(wanted, what, bounds))
+        elif query:
+            raise InputError(f"{target} is a file, and `query` is for databases.")
         else:
-            try:
-                with read_file(target, TYPES) as reader:
-                    columns = wanted.resolve(reader.schema.names)
-            except pa.ArrowInvalid:
-                raise InputError(f"{target} is damaged, or is not a scored table.") from None
-            reader = stack.enter_context(read_file(target, TYPES, list(set(columns.values()))))
-            source = Source.renaming(reader.schema, reader, columns)
+            source = _open_own_file(target, wanted, stack)
         schema = with_own_types(empty(source.schema)).schema
         yield replace(source, schema=schema, batches=map(with_own_types, source.batches))
+
+
+def _open_own_file(place: Place, wanted: Wanted, stack: ExitStack) -> Source:
+    if not place.exists() or place.fs.isdir(place.path):  # such as the folder that Spark writes
+        return stack.enter_context(open_file(place, wanted, SourceSettings()))
+    try:
+        with read_file(place, TYPES) as reader:
+            columns = wanted.resolve(reader.schema.names)
+    except pa.ArrowInvalid:
+        raise InputError(f"{place} is damaged, or is not a scored table.") from None
+    reader = stack.enter_context(read_file(place, TYPES, list(set(columns.values()))))
+    return Source.renaming(reader.schema, reader, columns)

@@ -23,6 +23,7 @@ SCORES = pa.schema(
         "flagged": pa.bool_(),
         "calibration_id": pa.string(),
         "text_hash": pa.string(),
+        "prompt_hash": pa.string(),
         "source_hash": pa.string(),
         "scored_at": TIME,
     }

@@ -1,11 +1,16 @@
-"""Every day: recalibrate each domain on its own, then score."""
+"""Every day: recalibrate each domain on its own, then score and gate."""
 
 import os
 from datetime import datetime
 from pathlib import Path
 
 from groundlens_ops.airflow.compat import DAG
-from groundlens_ops.airflow.operators import CalibrateOperator, ListDomainsOperator, ScoreOperator
+from groundlens_ops.airflow.operators import (
+    CalibrateOperator,
+    GateOperator,
+    ListDomainsOperator,
+    ScoreOperator,
+)
 
 CONFIG = os.environ.get("GROUNDLENS_CONFIG", str(Path(__file__).parent.parent / "groundlens.toml"))
 
@@ -20,4 +25,5 @@ with DAG(
     domains = ListDomainsOperator(task_id="domains")
     calibrate = CalibrateOperator.partial(task_id="calibrate").expand(domain=domains.output)
     # A rejected domain keeps its last good calibration, so scoring goes ahead.
-    calibrate >> ScoreOperator(task_id="score", trigger_rule="all_done")
+    score = ScoreOperator(task_id="score", trigger_rule="all_done")
+    calibrate >> score >> GateOperator(task_id="gate")

@@ -11,6 +11,8 @@ import duckdb
 import pandas as pd
 import pytest
 
+from tests.servers import PASSWORD, free_port
+
 ROOT = Path(__file__).parents[2]
 # Set this to the interpreter of another environment to try another Airflow version.
 PYTHON = os.environ.get("AIRFLOW_TEST_PYTHON", sys.executable)
@@ -70,3 +72,50 @@ def test_a_low_kappa_fails_its_task_once_and_stops_no_other(
     assert [states["calibrate", i] for i in range(4)] == [("success", 1)] * 3 + [("failed", 1)]
     assert xcoms["score", -1]["scored"] == 72
     assert_same_scores(scored_table())
+    assert xcoms["gate", -1]["outcome"] == "pass"
+
+
+def test_the_example_dags_give_the_same_rows(run_dag, postgres, responses, assert_same_scores):
+    states, _ = run_dag("groundlens_recalibrate")
+    assert set(states.values()) == {("success", 1)}
+
+    spoiled = responses.assign(
+        id=responses["id"] + "x", response=responses["response"][::-1].to_numpy()
+    )
+    days = pd.concat(
+        [
+            responses.assign(event_time="2027-01-01 12:00"),
+            spoiled.assign(event_time="2027-01-02 12:00"),
+        ]
+    )
+    postgres.load("answers", days, event_time="timestamp")
+    connection = {"AIRFLOW_CONN_GROUNDLENS_WAREHOUSE": postgres.url}
+
+    states, xcoms = run_dag("groundlens_score", date="2027-01-02", **connection)
+    assert set(states.values()) == {("success", 1)}
+    assert sum(xcoms["score", shard]["scored"] for shard in range(3)) == 72
+    assert Path(xcoms["gate", -1]["report"]).exists()
+    assert_same_scores(postgres.run("SELECT * FROM scored_responses"))
+
+    states, _ = run_dag("groundlens_score", date="2027-01-03", **connection)
+    assert states["gate", -1] == ("failed", 1)
+
+
+def test_a_lost_connection_is_retried(run_dag, store):
+    down = f"postgresql://ops:{PASSWORD}@127.0.0.1:{free_port()}/db"
+    states, _ = run_dag("groundlens_score", AIRFLOW_CONN_GROUNDLENS_WAREHOUSE=down)
+    assert states["score", 0] == ("failed", 3)
+
+
+def test_the_operators_import_nothing_heavy_and_the_provider_is_registered(tmp_path):
+    script = """
+import sys
+import groundlens_ops.airflow.operators
+assert not {"torch", "great_expectations", "openvino", "groundlens_ops.steps"} & set(sys.modules)
+from airflow.providers_manager import ProvidersManager
+print(ProvidersManager().extra_links_class_names)
+"""
+    done = subprocess.run(
+        [PYTHON, "-c", script], env=airflow_env(tmp_path, tmp_path), capture_output=True, text=True
+    )
+    assert "groundlens_ops.airflow.operators.ReportLink" in done.stdout, done.stderr

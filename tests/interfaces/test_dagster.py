@@ -2,6 +2,7 @@ import os
 import runpy
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import dagster as dg
@@ -69,7 +70,8 @@ def test_a_low_kappa_fails_its_check_and_stops_no_other_domain(
     assert made[domain_key("billing")]["n_pairs"].value == 50
     assert made[domain_key("mirror")]["promoted"].value is False
 
-    materialize(defs, instance, "scored_responses")
+    run = materialize(defs, instance, "scored_responses", raise_on_error=False)
+    assert "mirror: unscored" in run.get_asset_check_evaluations()[0].description
     scored = scored_table()
     assert set(scored[scored["domain"] == "mirror"]["status"]) == {"uncalibrated"}
     assert_same_scores(scored[scored["domain"] != "mirror"])
@@ -108,3 +110,90 @@ def test_the_demo_prints_kappa_checks_and_flagged_rows(project):
     shown = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, check=True)
     assert shown.stdout.count("kappa ✓") == 3
     assert "ans-065" in shown.stdout
+
+
+def spoil(responses):
+    responses.assign(response=responses["response"][::-1].to_numpy()).to_csv(
+        "data/responses.csv", index=False
+    )
+
+
+def test_a_failed_gate_protects_the_downstream_table_in_any_run(
+    project, store, instance, responses, monkeypatch
+):
+    monkeypatch.setenv("GROUNDLENS_CONFIG", str(project / "groundlens.toml"))
+    from pipelines.definitions import defs
+
+    def run(*names):
+        job = defs.resolve_implicit_job_def_def_for_assets(keys := [dg.AssetKey(n) for n in names])
+        return job.execute_in_process(QUIET, instance, asset_selection=keys, raise_on_error=False)
+
+    def requested(cursor):
+        result = dg.evaluate_automation_conditions(defs, instance, cursor=cursor)
+        return result.total_requested, result.cursor
+
+    def trusted():
+        with duckdb.connect("scored.duckdb") as db:
+            return db.sql("FROM scored_responses_trusted").df()
+
+    _, cursor = requested(None)
+    [check] = run("scored_responses").get_asset_check_evaluations()
+    assert check.passed and Path(check.metadata["report"].value).exists()
+    count, cursor = requested(cursor)
+    assert count == 1
+    assert run("trusted_responses").success
+    before = trusted()
+    assert len(before) == (~scored_table()["flagged"]).sum()
+
+    spoil(responses)
+    failed = run("scored_responses", "trusted_responses")
+    assert not failed.success and not failed.asset_materializations_for_node("trusted_responses")
+    assert requested(cursor)[0] == 0
+    assert not run("trusted_responses").success
+    pd.testing.assert_frame_equal(trusted(), before)
+
+
+def test_daily_partitions_and_schedules_from_a_defs_yaml(project, store, instance, responses):
+    Path("shop/defs/grounding").mkdir(parents=True)
+    Path("shop/defs/grounding/defs.yaml").write_text(
+        "type: groundlens_ops.dagster.GroundlensComponent\n"
+        "attributes:\n  config: ../../../groundlens.toml\n  daily_from: '2026-12-01'\n"
+    )
+    Path("shop/defs/__init__.py").touch()
+    Path("pyproject.toml").write_text(
+        '[tool.dg]\ndirectory_type = "project"\n[tool.dg.project]\nroot_module = "shop"\n'
+    )
+    sys.path.insert(0, str(project))
+    try:
+        defs = dg.load_from_defs_folder(path_within_project=project)
+    finally:
+        sys.path.remove(str(project))
+    days = [
+        responses.assign(id=responses["id"] + day, event_time=day)
+        for day in ("2026-12-01", "2026-12-02")
+    ]
+    pd.concat(days).to_csv("data/responses.csv", index=False)
+
+    def scheduled(name):
+        context = dg.build_schedule_context(
+            instance, datetime(2026, 12, 3, 2, tzinfo=UTC), repository_def=defs.get_repository_def()
+        )
+        [request] = (
+            defs.resolve_schedule_def(f"groundlens_{name}_schedule")
+            .evaluate_tick(context)
+            .run_requests
+        )
+        return request
+
+    run = recalibrate(defs, instance, tags=scheduled("recalibration").tags)
+    outcomes = [
+        m.metadata["outcome"].value for m in run.asset_materializations_for_node("calibration")
+    ]
+    assert outcomes == ["unchanged"] * 3
+
+    job = defs.resolve_job_def("groundlens_scoring")
+    for done, day in enumerate([scheduled("scoring").partition_key, "2026-12-01"], 1):
+        [check] = job.execute_in_process(
+            QUIET, instance, partition_key=day
+        ).get_asset_check_evaluations()
+        assert (check.passed, check.partition, len(scored_table())) == (True, day, 72 * done)

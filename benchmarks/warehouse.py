@@ -1,0 +1,137 @@
+"""Incremental jobs on large tables, and jobs that are killed. Starts its own PostgreSQL."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import COMMAND, load, main, ours, table
+from benchmarks.speed import prepare
+from tests.servers import Client, running_postgres
+
+# `text_hash` as docs/columns.md defines it, for rows without context.
+FRAMED = "'3:all' || {n}(question) || ':' || question || '0:' || {n}(response) || ':' || response"
+SHA256 = {
+    "duckdb": f"sha256({FRAMED.format(n='strlen')})",
+    "postgresql": f"encode(sha256(convert_to({FRAMED.format(n='octet_length')}, 'UTF8')), 'hex')",
+}
+COPIED = (
+    "status, dgi, dgi_norm, magnitude, relevance, grounding, basis, p_value, flagged,"
+    " calibration_id, scored_at"
+)
+
+
+def seed(database: Client, pairs: pd.DataFrame, rows: int) -> list[str]:
+    """Fill `answers` and its scored table without encoding, then add 100 rows and edit 100."""
+
+    def add(first: int, last: int) -> None:
+        database.run(
+            "INSERT INTO answers SELECT i, 'all', question, response || ' ' || i"
+            f" FROM generate_series({first}, {last}) t(i) JOIN pairs ON k = i % {len(pairs)}"
+        )
+
+    database.load("pairs", pairs.assign(k=range(len(pairs))), k="BIGINT")
+    database.run("CREATE TABLE answers (id BIGINT, domain TEXT, question TEXT, response TEXT)")
+    job = ["score", database.url, "--table", "answers", "--out", database.url, "--json"]
+    add(0, 0)
+    ours(*job)
+    add(1, rows - 1)
+    database.run(
+        f"INSERT INTO scored_responses (id, domain, text_hash, prompt_hash, {COPIED})"
+        f" SELECT id, domain, left({SHA256[database.kind]}, 32), md5(id::text), {COPIED}"
+        f" FROM answers, (SELECT {COPIED} FROM scored_responses) one WHERE id > 0"
+    )
+    database.run(f"UPDATE answers SET response = 'Well. ' || response WHERE id % {rows // 100} = 7")
+    add(rows, rows + 99)
+    return job
+
+
+def rerun(data: Path) -> None:
+    frame = load(data, "halueval_general")
+    prepare(frame, 0)
+    pairs = frame[["question", "response"]][:1000]
+
+    def row(kind: str, rows: int, job: list[str]) -> list[object]:
+        run = ours(*job)
+        counts = json.loads(run.output)
+        assert (counts["scored"], counts["unchanged"]) == (200, rows - 100), counts
+        gate = ours("gate", job[job.index("--out") + 1], codes=(0, 1))
+        return [
+            kind,
+            f"{rows:,}",
+            f"{run.seconds:.1f}",
+            f"{run.peak_mb:,.0f}",
+            f"{gate.seconds:.1f}",
+        ]
+
+    def rows() -> Iterator[list[object]]:
+        for size in (1_000_000, 10_000_000):
+            job = seed(Client(f"duckdb:///{size}.duckdb"), pairs, size)
+            if size == 1_000_000:
+                with duckdb.connect(f"{size}.duckdb") as db:
+                    db.execute(
+                        "COPY answers TO 'in.parquet'; COPY scored_responses TO 'out.parquet'"
+                    )
+                yield row(
+                    "Parquet", size, ["score", "in.parquet", "--out", "out.parquet", "--json"]
+                )
+            yield row("DuckDB", size, job)
+            Path(f"{size}.duckdb").unlink()
+        with running_postgres() as server:
+            job = seed(database := Client(server.url()), pairs, 1_000_000)
+            database.run("VACUUM ANALYZE")
+            yield row("PostgreSQL", 1_000_000, job)
+
+    table(["table", "rows", "seconds", "peak MB", "gate, seconds"], rows())
+
+
+def crashes(data: Path) -> None:
+    """Each job is killed at random moments until it has been 20 times, and then left to finish."""
+    rng = np.random.default_rng(0)
+    prepare(load(data, "begin"), 700)
+    seconds = ours("score", "in.parquet", "--out", "clean.parquet").seconds
+    clean = pd.read_parquet("clean.parquet").set_index("id").sort_index()
+
+    def row(kind: str, out: str, database: Client | None, kills: int) -> list[object]:
+        def read() -> pd.DataFrame:
+            found = (
+                database.run("SELECT * FROM scored_responses") if database else pd.read_parquet(out)
+            )
+            return found.set_index("id").sort_index()
+
+        killed, rounds, drift = 0, 0, 0.0
+        while killed < kills:
+            rounds += 1
+            while True:
+                with subprocess.Popen(
+                    [*COMMAND, "score", "in.parquet", "--out", out], stdout=subprocess.DEVNULL
+                ) as job:
+                    try:
+                        assert job.wait(rng.uniform(0.5, seconds) if killed < kills else None) == 0
+                        break
+                    except subprocess.TimeoutExpired:
+                        job.kill()
+                        killed += 1
+            found = read()
+            assert found.index.equals(clean.index) and (found["status"] == clean["status"]).all()
+            drift = max(
+                drift, (found[["dgi", "p_value"]] - clean[["dgi", "p_value"]]).abs().max(axis=None)
+            )
+            database.run("DROP TABLE scored_responses") if database else Path(out).unlink()
+        return [kind, killed, rounds, f"{drift:.0e}"]
+
+    def rows() -> Iterator[list[object]]:
+        yield row("Parquet", "out.parquet", None, 20)
+        yield row("DuckDB", "duckdb:///out.duckdb", Client("duckdb:///out.duckdb"), 20)
+        with running_postgres() as server:
+            yield row("PostgreSQL", server.url(), Client(server.url()), 20)
+
+    table(["output", "kills", "jobs finished", "largest difference from a clean run"], rows())
+
+
+if __name__ == "__main__":
+    main({"rerun": rerun, "crashes": crashes}, __doc__)

@@ -1,0 +1,46 @@
+"""The chain from a `defs.yaml` alone."""
+
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from groundlens_ops.config import Settings
+from groundlens_ops.dagster.definitions import build_definitions
+from groundlens_ops.dagster.jobs import RECALIBRATION_CRON, SCORING_CRON
+
+
+class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
+    """Calibration, scoring and the gate, with their jobs, schedules and sensor.
+
+    Give either `config`, a settings file, or the `settings` themselves. Paths are relative to the
+    `defs.yaml`. The other attributes are those of `build_definitions`.
+    """
+
+    config: str | None = None
+    settings: dict[str, Any] | None = None
+    prefix: str | None = None
+    daily_from: str | None = None
+    recalibration_cron: str = RECALIBRATION_CRON
+    scoring_cron: str = SCORING_CRON
+    reference_deps: list[str] = Field(default_factory=list)
+    response_deps: list[str] = Field(default_factory=list)
+    pool: str | None = None
+
+    def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
+        if (self.config is None) == (self.settings is None):
+            raise dg.DagsterInvalidDefinitionError("Give either `config` or `settings`.")
+        folder = Path(context.path).resolve()
+        return build_definitions(
+            folder / self.config
+            if self.config
+            else Settings.checked(self.settings or {}, folder, "defs.yaml"),
+            prefix=self.prefix,
+            daily_from=self.daily_from,
+            recalibration_cron=self.recalibration_cron,
+            scoring_cron=self.scoring_cron,
+            reference_deps=list(map(dg.AssetKey.from_user_string, self.reference_deps)),
+            response_deps=list(map(dg.AssetKey.from_user_string, self.response_deps)),
+            pool=self.pool,
+        )

@@ -1,0 +1,171 @@
+"""One self-contained HTML file about a gated window."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.calibration.store import History, Store
+from groundlens_ops.config import Settings
+from groundlens_ops.domains import normalise
+from groundlens_ops.geometry.heldout import threshold
+from groundlens_ops.monitoring.gate import GateResult
+from groundlens_ops.monitoring.tally import BINS, Slice, histogram
+from groundlens_ops.scoring.responses import open_responses
+from groundlens_ops.storage import Place
+from groundlens_ops.tables.database import Bounds
+from groundlens_ops.tables.rows import as_text
+from groundlens_ops.tables.sink import foreign
+
+_MOST_SECTIONS = 60
+_WORST_ROWS = 10
+_CALIBRATIONS = 30
+_LONGEST_QUOTE = 3000
+
+Texts = dict[tuple[str, str], dict[str, Any]]
+
+
+def write_report(result: GateResult, settings: Settings) -> GateResult:
+    """To `report.path`, in which {date} is the window's first day, or else today."""
+    date = f"{settings.window.since or datetime.now(UTC):%Y-%m-%d}"
+    place = Place.at((settings.report.path or "report.html").replace("{date}", date))
+    _refuse_foreign(place)
+    place.write(render(result, settings).encode())
+    url = settings.report.url
+    return replace(result, report=url.replace("{date}", date) if url else str(place))
+
+
+def _refuse_foreign(place: Place) -> None:
+    if place.exists() and not place.is_empty_file():
+        with place.fs.open(place.path, "rb") as file:
+            if b'content="groundlens-ops"' not in file.read(500):
+                raise foreign(place)
+
+
+def render(result: GateResult, settings: Settings) -> str:
+    store = Store(settings.store)
+    histories = store.histories() if settings.gate.by == "domain" else {}
+    keys = {own.name: key for key, own in result.counted.slices.items()}
+    shown = [keys[name] for name in result.domains][:_MOST_SECTIONS]
+    worst = {key: _worst(result.counted.slices[key]) for key in shown}
+    ids = {row["id"] for rows in worst.values() for row in rows}
+    texts = _texts(settings, ids) if settings.report.include_text and ids else {}
+
+    sections = []
+    for key in shown:
+        own = result.counted.slices[key]
+        history = histories.get(normalise(own.name))
+        decided = [e for e in history.events if e.kind != "rollback"] if history else []
+        sections.append(
+            {
+                "name": own.name,
+                "verdict": result.verdicts[key],
+                "active": history and history.active,
+                "refused": decided[-1] if decided and decided[-1].kind == "reject" else None,
+                "worst": [_with_text(row, texts) for row in worst[key]],
+                "charts": {
+                    "scores": _scores(own, result),
+                    "flags": _flag_rates(key, result),
+                    "kappa": _kappas(store, history) if history else [],
+                },
+            }
+        )
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    template = (files("groundlens_ops") / "monitoring/report.html.j2").read_text("utf-8")
+    return environment.from_string(template).render(
+        result=result,
+        settings=settings,
+        sections=sections,
+        now=datetime.now(UTC),
+        nonce=secrets.token_hex(16),
+        plotly=(files("plotly") / "package_data/plotly.min.js").read_text("utf-8"),
+    )
+
+
+def _worst(own: Slice) -> list[dict[str, Any]]:
+    if own.worst is None:
+        return []
+    rows = own.worst.slice(0, _WORST_ROWS)
+    return rows.set_column(0, "id", as_text(rows["id"])).to_pylist()
+
+
+def _texts(settings: Settings, ids: set[str]) -> Texts:
+    """By id and text hash, so that a row edited since it was scored shows no wrong text."""
+    found, window = {}, settings.window
+    with open_responses(
+        settings, bounds=[Bounds("event_time", window.since, window.until)]
+    ) as source:
+        for batch in source.batches:
+            batch = batch.select(["text_hash", "question", "context", "response"]).append_column(
+                "id", as_text(batch["id"])
+            )
+            for row in batch.filter(pc.is_in(batch["id"], pa.array(ids))).to_pylist():
+                found[row["id"], row["text_hash"]] = row
+    return found
+
+
+def _with_text(row: dict[str, Any], texts: Texts) -> dict[str, Any]:
+    spans = json.loads(row.get("evidence") or "[]")
+    if (text := texts.get((row["id"], row["text_hash"]))) is None:
+        return row | {
+            "question": None,
+            "quotes": [span["text"] for span in spans if "text" in span],
+        }
+    sources = [text["context"][s["passage"]][s["source_start"] : s["source_end"]] for s in spans]
+    return row | {
+        "question": _shortened(text["question"]),
+        "pieces": list(_marked(text["response"], spans)),
+        "sources": list(dict.fromkeys(map(_shortened, sources))),
+    }
+
+
+def _marked(response: str, spans: list[dict[str, Any]]) -> Iterator[tuple[str, bool]]:
+    position = 0
+    for start, end in sorted((span["start"], span["end"]) for span in spans):
+        yield _shortened(response[position:start]), False
+        yield response[start : (position := end)], True
+    yield _shortened(response[position:]), False
+
+
+def _shortened(text: str) -> str:
+    half = _LONGEST_QUOTE // 2
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:half]} […] {text[-half:]}"
+
+
+def _scores(own: Slice, result: GateResult) -> dict[str, Any] | None:
+    """For the calibration and rule that decided most rows."""
+    if not own.histograms:
+        return None
+    (name, basis), counts = max(own.histograms.items(), key=lambda item: item[1].sum())
+    calibration = result.counted.calibrations[name]
+    held_out = np.array(calibration.rules[basis].held_out)
+    return {
+        "x": ((BINS[:-1] + BINS[1:]) / 2).tolist(),
+        "window": (counts / counts.sum()).tolist(),
+        "reference": (histogram(held_out) / len(held_out)).tolist(),
+        "threshold": threshold(held_out, calibration.false_flag_budget),
+    }
+
+
+def _flag_rates(key: str, result: GateResult) -> list[tuple[str, float]]:
+    days: dict[str, Any] = {}
+    for window in result.memory.earlier:
+        days |= window.slices[key].days if key in window.slices else {}
+    days |= result.counted.slices[key].days
+    return [(day, flagged / rows) for day, (rows, flagged) in sorted(days.items())]
+
+
+def _kappas(store: Store, history: History) -> list[tuple[str, float, str]]:
+    return [
+        (event.at.isoformat(), store.load(event.domain, event.calibration_id).kappa, event.kind)
+        for event in history.events[-_CALIBRATIONS:]
+    ]

@@ -1,0 +1,31 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from groundlens_ops.calibration.store import Store
+
+
+@pytest.fixture
+def simulate(store):
+    """Scored rows with p-values of a known distribution: uniform, but for a share that is bad."""
+    rng, stored = np.random.default_rng(0), Store(str(store))
+
+    def rows(size, bad=0.0, day=1, domain="billing", **columns):
+        p_value = np.where(rng.random(size) < bad, 0.02, rng.random(size))
+        made = {
+            "id": [f"{domain}-{day}-{i}" for i in range(size)],
+            "domain": domain,
+            "event_time": pd.Timestamp(f"2027-01-{day:02}T12:00Z"),
+            "status": "scored",
+            "p_value": p_value,
+            "flagged": p_value <= 0.05,
+            "grounding": np.log(p_value),
+            "basis": "direction",
+            "support": 1.0,
+            "calibration_id": stored.history(domain).active.calibration_id,
+            "text_hash": [rng.bytes(16).hex() for _ in range(size)],
+            "scored_at": pd.Timestamp("2027-02-01T00:00Z"),
+        }
+        return pd.DataFrame(made | columns)
+
+    return rows

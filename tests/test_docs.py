@@ -1,0 +1,60 @@
+"""The manual's examples run, and its settings page is complete."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import dagster as dg
+import pytest
+from pydantic import BaseModel
+
+from groundlens_ops import Settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readme_s_commands_and_python():
+    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
+    script = "\n".join(line for line in lines if line.startswith("groundlens-ops "))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["bash", "-ec", script], env=os.environ | {"PATH": path}, check=True)
+    os.chdir("my-project")
+    assert "dedicated engineer" in Path("report.html").read_text()
+    found = {}
+    exec("\n".join(blocks("README.md", "python")), found)
+    dg.Definitions.validate_loadable(found["defs"])
+    assert len(found["scored"]) == 72
+
+
+@pytest.mark.parametrize(
+    ("page", "name"), [("python", "verdict"), ("dagster", "answers_for_training")]
+)
+def test_python_examples(project, page, name):
+    Path("example.py").write_text("\n".join(blocks(f"docs/{page}.md", "python")))
+    found = {}
+    exec(compile(Path("example.py").read_text(), "example.py", "exec"), found)
+    assert name in found
+
+
+def test_every_setting_is_documented_and_the_examples_load():
+    page = (ROOT / "docs/settings.md").read_text()
+    sections = [
+        f.annotation for f in Settings.model_fields.values() if isinstance(f.annotation, type)
+    ]
+    names = {
+        name
+        for section in sections
+        if issubclass(section, BaseModel)
+        for name in section.model_fields
+    }
+    assert len(names) > 40
+    assert not {name for name in names if f"`{name}`" not in page}
+    for example in blocks("docs/settings.md", "toml") + blocks("docs/warehouses.md", "toml"):
+        assert Settings().override(**tomllib.loads(example)).store.startswith("s3://")
