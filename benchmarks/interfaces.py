@@ -42,7 +42,7 @@ def one_sentence_answers(data: Path, rows: int) -> pd.DataFrame:
     sentences = medquad.assign(response=medquad["response"].str.split(r"(?<=\.)\s+")).explode(
         "response"
     )
-    short = sentences[sentences["response"].str.len().between(30, 90)].drop_duplicates("response")
+    short = sentences[sentences["response"].str.len().between(25, 65)].drop_duplicates("response")
     frame = short.sample(rows, replace=rows > len(short), random_state=0).drop(columns="group")
     return frame.assign(
         id=range(rows),

@@ -258,7 +258,10 @@ class Settings(Section):
 
 def _merge(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(values)
-    # Naming one of `table` and `query` withdraws the other.
+    # Naming a file withdraws `table` and `query`, and naming one of those withdraws the other.
+    source = str(overrides.get("source") or "")
+    if source and not re.search(r"://|\$\{|\.duckdb$", source):
+        merged |= {"table": None, "query": None}
     for given, other in (("table", "query"), ("query", "table")):
         if overrides.get(given) is not None:
             merged.pop(other, None)

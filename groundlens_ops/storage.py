@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,11 +10,24 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
+from urllib.parse import quote
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from groundlens_ops.errors import InputError, StorageError
+
+
+def expand(location: str) -> str:
+    """Replace each ${NAME}. A user name or password is escaped as a URL needs it."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise InputError(f"The environment variable {match[1]} is not set.")
+        in_login = "://" in location[: match.start()] and "@" in location[match.end() :]
+        return quote(os.environ[match[1]], safe="") if in_login else os.environ[match[1]]
+
+    return re.sub(r"\$\{(\w+)\}", value, location)
 
 
 @dataclass(frozen=True)
@@ -25,7 +39,7 @@ class Place:
 
     @classmethod
     def at(cls, location: str | Path) -> Self:
-        location = str(location)
+        location = expand(location) if isinstance(location, str) else str(location)
         if "://" not in location:  # fsspec would read "::" in a file's name as a chain of URLs
             return cls(LocalFileSystem(), Path(location).expanduser().resolve().as_posix())
         if location.startswith("s3://") and not find_spec("s3fs"):

@@ -28,7 +28,8 @@ def main() -> None:
     run = dg.materialize(scoring, instance=instance, run_config=QUIET, raise_on_error=False)
     show_flagged()
     for gate in run.get_asset_check_evaluations():
-        line(gate.description or "", "bold")
+        if gate.description:
+            line(gate.description, "bold")
         if report := gate.metadata.get("report"):
             line(f"Report: {report.value}")
     sys.exit(0 if run.success else 1)

@@ -10,7 +10,14 @@ from groundlens_ops.geometry.heldout import groups_needed
 from groundlens_ops.geometry.significance import Estimate
 from groundlens_ops.validation.reference import DomainPairs
 
-NAMES = ("validation", "kappa", "enough_pairs", "direction", "pairing", "stability")
+DESCRIPTIONS = {
+    "validation": "Few of the domain's reference rows are quarantined.",
+    "kappa": "κ̂, the concentration of the pairs' directions, reaches its floor.",
+    "enough_pairs": "There are enough groups for the false-flag budget.",
+    "direction": "The mean direction is stronger than chance.",
+    "pairing": "Responses are closer to their own prompts than to other rows'.",
+    "stability": "The calibration is close to the active one.",
+}
 
 _LEVEL = 0.005
 # With fewer groups than these, real domains fail the tests too often, so they only warn.

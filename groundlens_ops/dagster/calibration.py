@@ -15,7 +15,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 
 from groundlens_ops import steps
 from groundlens_ops.calibration.artifact import Check
-from groundlens_ops.calibration.checks import NAMES
+from groundlens_ops.calibration.checks import DESCRIPTIONS
 from groundlens_ops.config import Settings
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.domains import domain_key
@@ -73,7 +73,10 @@ def pair_embeddings_asset(chain: Chain, *, pool: str | None = None) -> dg.Assets
 @quietly
 def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
     key = chain.key("calibration")
-    checks = [dg.AssetCheckSpec(name, asset=key, partitions_def=chain.domains) for name in NAMES]
+    checks = [
+        dg.AssetCheckSpec(name, asset=key, description=text, partitions_def=chain.domains)
+        for name, text in DESCRIPTIONS.items()
+    ]
 
     @dg.multi_asset(
         name=key.to_python_identifier(),
@@ -103,7 +106,7 @@ def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefi
         for partition in context.partition_keys:
             found = verdicts.get(partition)
             severe = bool(found and found.outcome == "rejected")
-            for name in NAMES:
+            for name in DESCRIPTIONS:
                 verdict = found.checks[name] if found else _GONE
                 yield _evaluation(context, key, name, partition, verdict, severe=severe)
 

@@ -1,6 +1,6 @@
 """The scored table, and the gate on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dagster as dg
@@ -34,28 +34,45 @@ def scored_responses_asset(
 
 @quietly
 def gate_check(chain: Chain) -> dg.AssetChecksDefinition:
-    @dg.asset_check(asset=chain.key("scored_responses"), blocking=True, partitions_def=chain.days)
-    def grounding_gate(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
-        """Are the answers as well grounded as the reference and the earlier windows?"""
+    """Warnings are a check of their own, so that they show and yet hold nothing back."""
+    key = chain.key("scored_responses")
+    specs = [
+        dg.AssetCheckSpec(
+            name, asset=key, description=text, partitions_def=chain.days, blocking=blocking
+        )
+        for name, text, blocking in (
+            ("grounding_gate", "Answers are as grounded as in the reference, and as before.", True),
+            ("grounding_warnings", "No domain is near one of the gate's limits.", False),
+        )
+    ]
+
+    @dg.multi_asset_check(name=f"{chain.name}_gate", specs=specs)
+    def gate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
         result = steps.gate(_for_run(chain, context))
+        warned = [name for name, verdict in result.domains.items() if verdict.outcome == "warn"]
+        yield dg.AssetCheckResult(
+            check_name="grounding_warnings",
+            passed=not warned,
+            severity=dg.AssetCheckSeverity.WARN,
+            metadata={"domains": warned},
+        )
         metadata: dict[str, Any] = {
             "outcome": result.outcome,
-            "domains": dg.MetadataValue.json(result.as_json()["domains"]),
+            "domains": result.as_json()["domains"],
         }
         if result.report:
             link = (
                 dg.MetadataValue.url if result.report.startswith("http") else dg.MetadataValue.path
             )
             metadata["report"] = link(result.report)
-        return dg.AssetCheckResult(
-            passed=result.outcome == "pass",
-            # A warning shows as a failed check that blocks nothing.
-            severity=dg.AssetCheckSeverity.WARN if result.passed else dg.AssetCheckSeverity.ERROR,
+        yield dg.AssetCheckResult(
+            check_name="grounding_gate",
+            passed=result.passed,
             description=result.headline(),
             metadata=metadata,
         )
 
-    return grounding_gate
+    return gate
 
 
 def require_gate(chain: Chain, context: dg.AssetExecutionContext) -> None:

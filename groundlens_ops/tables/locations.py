@@ -11,7 +11,7 @@ from fsspec import available_protocols
 
 from groundlens_ops.config import OutputSettings, SourceSettings
 from groundlens_ops.errors import InputError
-from groundlens_ops.storage import Place
+from groundlens_ops.storage import Place, expand
 from groundlens_ops.tables.columns import Wanted
 from groundlens_ops.tables.database import Bounds, Database
 from groundlens_ops.tables.file_formats import read_file
@@ -21,7 +21,7 @@ from groundlens_ops.tables.rows import empty
 from groundlens_ops.tables.scored import TYPES, with_own_types
 from groundlens_ops.tables.sink import Kind, Sink
 from groundlens_ops.tables.source import SAMPLE_ROWS, Source, rows_per_batch
-from groundlens_ops.tables.urls import Url, expand
+from groundlens_ops.tables.urls import Url
 from groundlens_ops.tables.warehouse import TableSink
 
 

@@ -1,9 +1,8 @@
-"""Database URLs: secrets come in from the environment, and never go out in a message."""
+"""Database URLs: their secrets never go out in a message."""
 
-import os
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from groundlens_ops.errors import GroundlensError, InputError, StorageError
 
@@ -13,18 +12,6 @@ _REFUSED_FOR_GOOD = re.compile(
     r"unable to open database",
     re.IGNORECASE,
 )
-
-
-def expand(location: str) -> str:
-    """Replace each ${NAME}. A user name or password is escaped as a URL needs it."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise InputError(f"The environment variable {match[1]} is not set.")
-        in_login = "://" in location[: match.start()] and "@" in location[match.end() :]
-        return quote(os.environ[match[1]], safe="") if in_login else os.environ[match[1]]
-
-    return re.sub(r"\$\{(\w+)\}", value, location)
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class TableSink:
                 self._put(db, self._entry(), "created by groundlens-ops")
                 db.create(self._table, schema, self._kind.key)
             columns = {db.fold(name) for name in db.describe(db.quote(*self._table)).names}
-            ours = db.exists(self._state) and self._get(db, self._entry())
+            ours = self._get(db, self._entry())
             if not ours or not columns.issuperset(map(db.fold, self._kind.signature)):
                 raise foreign(self)
             if missing := [name for name in schema.names if db.fold(name) not in columns]:
@@ -107,6 +107,8 @@ class TableSink:
         return own if name is None else own + _digest(self._table[-1] + name)
 
     def _get(self, db: Transaction, entry: str) -> str | None:
+        if not db.exists(self._state):
+            return None
         column = pa.field(db.fold("content"), pa.string())
         where = f"{db.quote(db.fold('entry'))} = '{entry}'"
         with db.select(db.quote(*self._state), [column], where) as reader:

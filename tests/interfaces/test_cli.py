@@ -73,6 +73,7 @@ def test_flags_override_the_settings_file(project, cli):
     Path("other.csv").write_text(
         Path("data/reference.csv").read_text().replace("question,", "ask,", 1)
     )
+    Path("groundlens.toml").write_text('reference = { source = "a.duckdb", table = "pairs" }')
     result = cli("calibrate", "other.csv", "--column", "question=ask", "--budget", "0.01", code=1)
     assert "needs 99" in result["domains"]["billing"]["checks"]["enough_pairs"]["detail"]
 

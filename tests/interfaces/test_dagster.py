@@ -71,7 +71,7 @@ def test_a_low_kappa_fails_its_check_and_stops_no_other_domain(
     assert made[domain_key("mirror")]["promoted"].value is False
 
     run = materialize(defs, instance, "scored_responses", raise_on_error=False)
-    assert "mirror: unscored" in run.get_asset_check_evaluations()[0].description
+    assert "mirror: unscored" in run.get_asset_check_evaluations()[-1].description
     scored = scored_table()
     assert set(scored[scored["domain"] == "mirror"]["status"]) == {"uncalibrated"}
     assert_same_scores(scored[scored["domain"] != "mirror"])
@@ -137,7 +137,7 @@ def test_a_failed_gate_protects_the_downstream_table_in_any_run(
             return db.sql("FROM scored_responses_trusted").df()
 
     _, cursor = requested(None)
-    [check] = run("scored_responses").get_asset_check_evaluations()
+    _, check = run("scored_responses").get_asset_check_evaluations()
     assert check.passed and Path(check.metadata["report"].value).exists()
     count, cursor = requested(cursor)
     assert count == 1
@@ -193,7 +193,7 @@ def test_daily_partitions_and_schedules_from_a_defs_yaml(project, store, instanc
 
     job = defs.resolve_job_def("groundlens_scoring")
     for done, day in enumerate([scheduled("scoring").partition_key, "2026-12-01"], 1):
-        [check] = job.execute_in_process(
+        _, check = job.execute_in_process(
             QUIET, instance, partition_key=day
         ).get_asset_check_evaluations()
         assert (check.passed, check.partition, len(scored_table())) == (True, day, 72 * done)

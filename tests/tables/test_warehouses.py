@@ -127,6 +127,8 @@ def test_postgres_s_own_types_and_nul(postgres, duck, score, cli, responses):
 
 def test_foreign_tables_and_the_input_are_left_alone(database, score, responses):
     database.load("answers", responses[:2])
+    database.load("mine", responses[:2])
+    assert "did not create" in score(database, "--out-table", "mine", code=2)["error"]
     score(database)
     database.run("CREATE TABLE archive AS SELECT * FROM scored_responses")
     assert "did not create" in score(database, "--out-table", "archive", code=2)["error"]
