@@ -96,6 +96,13 @@ def gate(data: Path) -> None:
         return f"{np.mean(np.array(outcomes) == wanted):.1%}"
 
     def rows() -> Iterator[list[object]]:
+        # RAGTruth qa has 112 groups, so a reference of 100 leaves just 12 to draw from.
+        for groups in (100, 60, 20):
+            errors = [p for p in populations(qa, groups) if len(p.bad[0])]
+            for now in (0.05, 0.20):
+                found = [p.outcome(5000, 0.05, now, EARLIER) for p in rng.choice(errors, RUNS)]
+                name = f"RAGTruth qa, errors from 5% to {now:.0%}"
+                yield [groups, name, EARLIER, share(found, "fail"), share(found, "pass")]
         for groups in (100, 20):
             experts = populations(expert, groups, swapped)
             every = experts + [found for own in others for found in populations(own, groups)]
@@ -124,14 +131,6 @@ def gate(data: Path) -> None:
                     share(found, "fail"),
                     share(found, "pass"),
                 ]
-            # RAGTruth qa has 112 groups, so a reference of 100 leaves just 12 to draw from.
-            for size in (groups, 60) if groups == 100 else (groups,):
-                errors = populations(qa, size)
-                for now in (0.05, 0.20):
-                    usable = [p for p in errors if len(p.bad[0])]
-                    found = [p.outcome(5000, 0.05, now, EARLIER) for p in rng.choice(usable, RUNS)]
-                    name = f"RAGTruth qa, errors from 5% to {now:.0%}"
-                    yield [size, name, EARLIER, share(found, "fail"), share(found, "pass")]
 
     table(["reference groups", "case", "earlier windows", "fail", "pass"], rows())
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import shlex
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -33,7 +35,10 @@ _COLOURS = {
 _SECONDS_BETWEEN_LOG_LINES = 30
 
 
-def log_to_stderr() -> None:
+def prepare_streams() -> None:
+    """Log to standard error, and let a terminal that has no κ show a question mark."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     logger = logging.getLogger("groundlens_ops")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)

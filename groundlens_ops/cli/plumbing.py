@@ -59,10 +59,10 @@ def with_settings(function: Callable[..., Reply]) -> Callable[..., None]:
     def command(
         config: str | None, changes: dict[str, str] | None, as_json: bool, **flags: Any
     ) -> None:
-        from groundlens_ops.cli.display import log_to_stderr
+        from groundlens_ops.cli.display import prepare_streams
         from groundlens_ops.config import Settings
 
-        log_to_stderr()
+        prepare_streams()
         given = {key: _value(text) for key, text in (changes or {}).items()}
         for name in [name for name in flags if name.startswith("set__")]:
             if (value := flags.pop(name)) not in (None, ()):

@@ -5,7 +5,7 @@ window, so the spread among buckets shows how much independent evidence the rows
 memory. Arguments named `counts` and `sums` have one entry a bucket.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,24 +15,31 @@ from groundlens_ops.geometry.distances import Floats
 
 @dataclass(frozen=True)
 class Mean:
-    """An average, and each bucket's part in its sampling error."""
+    """An average, and each bucket's share of the rows and part in its sampling error."""
 
     value: float
     rows: float
+    shares: Floats
     errors: Floats
 
     @classmethod
     def of(cls, sums: Floats, counts: Floats) -> "Mean":
         rows = float(counts.sum())
         value = float(sums.sum()) / rows
-        return cls(value, rows, (sums - value * counts) / rows)
+        return cls(value, rows, counts / rows, (sums - value * counts) / rows)
 
     @classmethod
     def mixed(cls, parts: Sequence["Mean"], weights: Floats) -> "Mean":
         """The weighted average. Its `rows` are as many as would give the same precision."""
         rows = 1 / sum(w**2 / part.rows for w, part in zip(weights, parts, strict=True))
         value = float(weights @ [part.value for part in parts])
-        return cls(value, rows, weights @ np.array([part.errors for part in parts]))
+        shares, errors = weights @ np.array([(p.shares, p.errors) for p in parts]).swapaxes(0, 1)
+        return cls(value, rows, shares, errors)
+
+    @property
+    def influence(self) -> Floats:
+        """How much lower the average would be without each bucket."""
+        return self.errors / np.maximum(1 - self.shares, 1e-6)
 
     def variance(self, of_one_row: float) -> float:
         """Never less than independent rows would give."""
@@ -60,12 +67,25 @@ def flag_rate_ceiling(
     return float(np.searchsorted(np.cumsum(chances), 1 - level) + 0.5) / trials
 
 
-def difference_error(now: Mean, before: Mean, of_one_row: float, earlier: Sequence[float]) -> float:
-    """The standard error of `now` minus `before`, the average of the `earlier` windows' values.
+def chance_difference(
+    now: Mean, before: Mean, earlier: Sequence[Mean], spread: Callable[[float], float], z: float
+) -> float:
+    """How far chance may take `now` from `before`, the average of the `earlier` windows.
 
-    Prompts that recur in both cancel. Where days differ by more than chance, their spread counts.
+    That is `z` standard errors, plus what the one bucket that moved most accounts for, so that a
+    single prompt is never enough. `spread(mean)` is the variance of one row.
     """
-    paired = float(np.sum((now.errors - before.errors) ** 2))
-    independent = of_one_row * (1 / now.rows + 1 / before.rows)
-    among_windows = np.var(earlier, ddof=1) * (1 + 1 / len(earlier)) if len(earlier) > 2 else 0.0
-    return float(np.sqrt(max(paired, independent, among_windows)))
+    moved = now.influence - before.influence
+    variance = spread((now.value + before.value) / 2) * (1 / now.rows + 1 / before.rows)
+    if len(earlier) == 1:
+        variance = max(variance, float(moved @ moved))
+    else:
+        # How much prompts come in bursts is read from the earlier windows alone: in this one, a
+        # real change would pass for noise.
+        errors = np.array([window.errors for window in earlier])
+        scatter = np.sum((errors - errors.mean(axis=0)) ** 2) / (1 - 1 / len(earlier))
+        variance *= max(scatter / sum(spread(before.value) / w.rows for w in earlier), 1.0)
+    if len(earlier) > 2:
+        among_windows = float(np.var([window.value for window in earlier], ddof=1))
+        variance = max(variance, among_windows * (1 + 1 / len(earlier)))
+    return z * variance**0.5 + float(np.abs(moved).max())

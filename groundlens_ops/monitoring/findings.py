@@ -12,7 +12,7 @@ import numpy as np
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.config import GateSettings
 from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.drift import Mean, difference_error, flag_rate_ceiling
+from groundlens_ops.geometry.drift import Mean, chance_difference, flag_rate_ceiling
 from groundlens_ops.monitoring.tally import Slice
 from groundlens_ops.monitoring.windows import Outcome, PastSlice, PastWindow
 
@@ -143,8 +143,11 @@ class Case:
 
     def _drift_from_windows(self, bar: _Bar) -> str | None:
         now, before = self._now(_P_VALUES, self._shared), self._before(_P_VALUES)
-        error = difference_error(now, before, _UNIFORM_VARIANCE, self._by_window(_P_VALUES))
-        least = max(self._z(bar) * error, self.limits.max_drift * bar.effect)
+        earlier = self._by_window(_P_VALUES)
+        by_chance = chance_difference(
+            now, before, earlier, lambda _: _UNIFORM_VARIANCE, self._z(bar)
+        )
+        least = max(by_chance, self.limits.max_drift * bar.effect)
         reason = f"drift: the mean p_value is {now.value:.2f}, and was {before.value:.2f} before"
         return reason if before.value - now.value > least else None
 
@@ -161,12 +164,10 @@ class Case:
 
     def _ceiling_by_windows(self, bar: _Bar) -> float:
         now, before = self._now(_FLAGS, self._shared), self._before(_FLAGS)
-        rate = (now.value * now.rows + before.value * before.rows + 1) / (
-            now.rows + before.rows + 2
-        )
-        error = difference_error(now, before, rate * (1 - rate), self._by_window(_FLAGS))
+        earlier = self._by_window(_FLAGS)
+        by_chance = chance_difference(now, before, earlier, _flag_variance, self._z(bar))
         matters = max(self.limits.max_flag_rate_rise, before.value / 4) * bar.effect
-        return before.value + max(self._z(bar) * error, matters)
+        return before.value + max(by_chance, matters)
 
     def _level(self, bar: _Bar) -> float:
         """Shared among the slices, and between the reference and the earlier windows."""
@@ -215,9 +216,14 @@ class Case:
         ]
         return Mean.mixed([Mean.of(s[what], s[_ROWS]) for s in sums], self._weights(self._shared))
 
-    def _by_window(self, what: int) -> list[float]:
+    def _by_window(self, what: int) -> list[Mean]:
         found = (
             [past.buckets[n] for n in self._shared if n in past.buckets] for _, past in self.passed
         )
-        totals = [np.sum(buckets, axis=(0, 2)) for buckets in found if buckets]
-        return [total[what] / total[_ROWS] for total in totals]
+        totals = [np.sum(buckets, axis=0) for buckets in found if buckets]
+        return [Mean.of(total[what], total[_ROWS]) for total in totals]
+
+
+def _flag_variance(rate: float) -> float:
+    """Not 0 where no row has been flagged yet."""
+    return max(rate * (1 - rate), 0.005)

@@ -20,7 +20,7 @@ def test_the_ceiling_keeps_its_level_against_the_reference_s_own_error(groups, r
     rng = np.random.default_rng(0)
     references = np.sort(rng.random((20_000, groups)), axis=1)
     true_rates = [np.interp(0.05 * (groups + 1), np.arange(1, groups + 1), r) for r in references]
-    flags = Mean(0.05, rows, np.zeros(1))
+    flags = Mean(0.05, rows, np.ones(1), np.zeros(1))
     ceiling = flag_rate_ceiling(flags, np.array([0.05]), np.array([groups]), np.ones(1), 0.01)
     assert 0.003 < np.mean(rng.binomial(rows, true_rates) / rows > ceiling) < 0.012
 
@@ -73,6 +73,10 @@ def test_one_repeated_question_is_one_piece_of_evidence(simulate):
     repeats = simulate(300, bad=1).assign(text_hash="abc")
     assert gate(pd.concat([simulate(700), repeats])).passed
     assert not gate(pd.concat([simulate(700), simulate(300, bad=1)]), name="other").passed
+    for day in (1, 2, 3):
+        gate(simulate(700, day=day), day=day, name="daily")
+    burst = pd.concat([simulate(700, day=4), simulate(300, bad=1, day=4, text_hash="abc")])
+    assert gate(burst, day=4, name="daily").passed
 
 
 @pytest.mark.parametrize(
