@@ -78,7 +78,7 @@ class Place:
         """What a folder holds, by name, without hidden files. Nothing if it does not exist."""
         try:
             paths = self.fs.ls(self.path, detail=False)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
         found = [type(self)(self.fs, path.rstrip("/")) for path in sorted(paths)]
         return [place for place in found if place != self and not place.name.startswith(".")]

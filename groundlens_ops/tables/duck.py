@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from groundlens_ops.tables.source import SAMPLE_ROWS, rows_per_batch
 log = logging.getLogger(__name__)
 
 _LOCK_WAIT_SECONDS = 300
-_ROWS_A_VECTOR = 2048
+_ROWS_OF_A_QUERY = 1024
+# Left alone, DuckDB keeps all that it has read, up to most of the machine's memory.
+_FRUGAL = "SET threads = 2; SET memory_limit = '250MB'"
 _UNLIMITED = "RESET memory_limit; RESET threads"
 
 
@@ -41,7 +43,6 @@ class DuckDb(Database):
                 connection.execute("SET autoinstall_known_extensions = false")
                 connection.execute("SET TimeZone = 'UTC'; SET arrow_lossless_conversion = true")
                 connection.execute("SET enable_progress_bar = false")
-                _limit(connection)
                 connection.execute("BEGIN" if write else "BEGIN TRANSACTION READ ONLY")
                 yield _DuckTransaction(connection)
                 connection.commit()
@@ -70,12 +71,6 @@ class DuckDb(Database):
                 time.sleep(0.1)
 
 
-def _limit(connection: duckdb.DuckDBPyConnection, row_bytes: int = 0) -> None:
-    """Left alone, DuckDB keeps all that it has read, up to most of the machine's memory."""
-    limit = 250_000_000 + 16 * _ROWS_A_VECTOR * row_bytes
-    connection.execute(f"SET threads = 2; SET memory_limit = '{limit}B'")
-
-
 class _DuckTransaction(Transaction):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self._connection = connection
@@ -83,13 +78,34 @@ class _DuckTransaction(Transaction):
     def execute(self, sql: str) -> None:
         self._connection.execute(sql)
 
-    def stream(self, sql: str, schema: pa.Schema) -> pa.RecordBatchReader:
-        if "FROM (" in sql:  # the user's own query may need more than a scan does
-            self.execute(_UNLIMITED)
-            return self._connection.sql(sql).to_arrow_reader(_ROWS_A_VECTOR // 2)
-        sample = self._connection.sql(sql).limit(SAMPLE_ROWS).to_arrow_table()
-        _limit(self._connection, row_bytes=sample.nbytes // max(len(sample), 1))
-        return self._connection.sql(sql).to_arrow_reader(rows_per_batch(sample))
+    @contextmanager
+    def stream(self, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatchReader]:
+        # The user's own query may neither be repeated nor starved of memory.
+        batches = self._batches(sql, _ROWS_OF_A_QUERY) if "FROM (" in sql else self._scan(sql)
+        with closing(batches):
+            yield pa.RecordBatchReader.from_batches(schema, batches)
+
+    def _scan(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
+        """Frugally, and from where that fails, as it does on very long texts, without a limit."""
+        rows = rows_per_batch(self._connection.sql(sql).limit(SAMPLE_ROWS).to_arrow_table())
+        done = 0
+        self.execute(_FRUGAL)
+        try:
+            for batch in self._batches(sql, rows):
+                yield batch
+                done += len(batch)
+        except duckdb.OutOfMemoryException:
+            self.execute(f"ROLLBACK; {_UNLIMITED}; BEGIN TRANSACTION READ ONLY")
+            yield from self._batches(f"{sql} OFFSET {done}", rows)
+
+    def _batches(self, sql: str, rows: int) -> Generator[pa.RecordBatch, None, None]:
+        try:
+            with self._connection.sql(sql).to_arrow_reader(rows) as reader:
+                yield from reader
+        except (OSError, pa.ArrowException) as error:  # in mid-stream, errors lose their class
+            kinds = {"Out of Memory": duckdb.OutOfMemoryException, "Conversion": duckdb.DataError}
+            kind = next((kinds[name] for name in kinds if name in str(error)), duckdb.Error)
+            raise kind(str(error)) from None
 
     def describe(self, relation: str) -> pa.Schema:
         return self._connection.sql(f"FROM {relation} LIMIT 0").to_arrow_table().schema
@@ -113,7 +129,7 @@ class _DuckTransaction(Transaction):
         target, key = self.quote(*table), self.quote(keys.column_names[0])
         [kind] = self._connection.sql(f"SELECT {key} FROM {target}").types
         wanted = f"SELECT CAST({key} AS {kind}) FROM {self._staged(keys)}"
-        self.execute(f"DELETE FROM {target} WHERE {key} IN ({wanted})")
+        self.execute(f"{_FRUGAL}; DELETE FROM {target} WHERE {key} IN ({wanted}); {_UNLIMITED}")
 
     def _staged(self, rows: pa.Table) -> str:
         columns = [as_text(c) if isinstance(c.type, pa.OpaqueType) else c for c in rows.columns]

@@ -48,7 +48,8 @@ class Postgres(Database):
         except (dbapi.Error, pa.ArrowException, OSError) as error:
             if not isinstance(error, dbapi.Error) and "libpq" not in str(error):
                 raise
-            code = getattr(error, "sqlstate", None) or ""
+            # In mid-stream an error loses its code. A bad cast is the usual one there.
+            code = getattr(error, "sqlstate", None) or "22" * ("invalid input" in str(error))
             message = re.sub(r': ".*', "", _without_prefix(error))  # what follows is a row's value
             raise self.url.failure(
                 message, bad_input=code[:2] in {"22", "25", "3F", "42"}

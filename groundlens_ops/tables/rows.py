@@ -192,6 +192,10 @@ def _ids(column: pa.Array) -> pa.Array:
             return column.cast(pa.int64())
         except pa.ArrowInvalid:
             raise InputError("`id` holds fractions. It must be text, integers or UUIDs.") from None
+    if column.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(
+        column.type
+    ):
+        return as_strings([value.hex() if value else None for value in column.to_pylist()])
     if column.type != pa.string():
         return column
     usable = pc.and_(_filled(column), pc.invert(pc.match_substring(column, "\0")))

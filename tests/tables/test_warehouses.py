@@ -4,6 +4,9 @@ import uuid
 import pandas as pd
 import pytest
 
+from groundlens_ops.config import SourceSettings
+from groundlens_ops.tables.columns import Wanted
+from groundlens_ops.tables.locations import open_source
 from tests.servers import PASSWORD, free_port
 
 
@@ -212,3 +215,26 @@ def test_a_server_that_is_down_exits_3(cli, store, scheme):
     url = f"{scheme}://ops:{PASSWORD}@127.0.0.1:{free_port()}/db"
     message = cli("score", url, "--table", "answers", code=3)["error"]
     assert "refused" in message and PASSWORD not in message
+
+
+def test_duckdb_reads_long_contexts_that_come_after_short_ones(duck):
+    duck.run(
+        "CREATE TABLE answers AS SELECT i AS id, 'q' AS question, '' AS response,"
+        " repeat(md5(i::text), CASE WHEN i < 130000 THEN 1 ELSE 4000 END) AS context"
+        " FROM range(132500) t(i)"
+    )
+    settings = SourceSettings(source=duck.url, table="answers")
+    with open_source(settings, Wanted.inputs(settings)) as source:
+        ids = [i for batch in source.batches for i in batch["id"].to_pylist()]
+    assert ids == list(range(132500))
+
+
+@pytest.mark.parametrize("server", ["duck", "postgres"])
+def test_a_query_that_fails_in_mid_stream_quotes_no_row(request, server, score):
+    database = request.getfixturevalue(server)
+    database.run(
+        "CREATE TABLE answers AS SELECT CASE WHEN i < 300000 THEN i::text ELSE 'private' END AS n"
+        " FROM generate_series(1, 300000) t(i)"
+    )
+    query = "SELECT n::int AS id, 'q' AS question, '' AS response FROM answers"
+    assert "private" not in score(database, "--query", query, code=2)["error"]
