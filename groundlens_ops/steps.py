@@ -16,9 +16,10 @@ from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
 from groundlens_ops.monitoring import evaluation, gate_tables
+from groundlens_ops.monitoring import gate as gating
 from groundlens_ops.monitoring.evaluation import Evaluation
 from groundlens_ops.monitoring.gate import GateResult
-from groundlens_ops.monitoring.gate import judge as judge
+from groundlens_ops.monitoring.report import write_report
 from groundlens_ops.progress import Progress, silent
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import ScoreResult, run_job
@@ -83,19 +84,24 @@ def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
     return run_job(settings, progress)
 
 
+def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
+    """The gate's verdict on `table`, or else on the scored output. Nothing is written."""
+    return gating.judge(settings, table, accept=accept)
+
+
 def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
-    """Judge the scored rows, remember the window, and write the summary, queue and report."""
+    """`judge`, remember the window and, for the scored output, write its tables and report."""
     result = judge(settings, table, accept=accept)
     result.remember()
-    if table is None and settings.gate.write_tables:
+    if table is not None:
+        return result
+    if settings.gate.write_tables:
         gate_tables.publish(result, settings)
-    return report(settings, result) if table is None and settings.report.path else result
+    return report(settings, result) if settings.report.path else result
 
 
 def report(settings: Settings, result: GateResult) -> GateResult:
     """Write the HTML report. Returns the result with its location."""
-    from groundlens_ops.monitoring.report import write_report
-
     return write_report(result, settings)
 
 

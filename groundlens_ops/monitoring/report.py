@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from importlib.resources import files
 from typing import Any
 
-import jinja2
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -51,6 +50,8 @@ def _refuse_foreign(place: Place) -> None:
 
 
 def render(result: GateResult, settings: Settings) -> str:
+    import jinja2  # not at the top, where every scoring job would pay for it
+
     store = Store(settings.store)
     histories = store.histories() if settings.gate.by == "domain" else {}
     keys = {own.name: key for key, own in result.counted.slices.items()}

@@ -4,30 +4,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
-from groundlens_ops.geometry.heldout import Mask
 from groundlens_ops.progress import Progress
 from groundlens_ops.scoring.bookmarks import Bookmarks
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.plan import make_plan
+from groundlens_ops.scoring.rejects import record_rejects
 from groundlens_ops.scoring.responses import in_scope, open_responses
 from groundlens_ops.scoring.stream import score_stream
 from groundlens_ops.tables.database import Bounds
 from groundlens_ops.tables.locations import open_sink, refuse_own_input
-from groundlens_ops.tables.rows import as_text, empty, hashes
-from groundlens_ops.tables.scored import HAS_SCORES, REJECTS, SCORED, scored_schema
+from groundlens_ops.tables.rows import empty
+from groundlens_ops.tables.scored import HAS_SCORES, SCORED, scored_schema
 from groundlens_ops.tables.scratch import filtered
 from groundlens_ops.tables.source import rebatched
-from groundlens_ops.tables.spool import Spool, spooled
+from groundlens_ops.tables.spool import spooled
 
 
 @dataclass(frozen=True)
@@ -82,14 +80,13 @@ def run_job(settings: Settings, progress: Progress) -> ScoreResult:
         if "id" not in source.origins:
             sink.replace(schema, score(rows, rows.rows))
             return ScoreResult(rows.rows, dict(statuses), flagged)
-        if job.prune and not rows.rows and not job.shard:
-            raise InputError("The input is empty, so --prune would delete every scored row.")
 
         sink.begin(schema)
         plan = make_plan(rows, sink, catalogue, job, bookmarks.rescore_since(), stack)
-        _record_rejects(
-            rows, plan.rejected, settings, whole=not (watermark or window.is_set or job.shard)
-        )
+        if plan.gone.rows and plan.rejected.all():
+            raise InputError("No input row is usable, so --prune would delete every scored row.")
+        whole = not (watermark or window.is_set or job.shard)
+        record_rejects(rows, plan.rejected, settings, whole=whole)
         for batch in score(rebatched(filtered(rows, plan.to_score)), int(plan.to_score.sum())):
             sink.upsert(batch)
         sink.publish(without=plan.gone)
@@ -103,35 +100,3 @@ def score_table(table: pa.Table, catalogue: Catalogue, settings: Settings) -> pa
     with open_responses(settings, table) as source:
         schema = scored_schema(source.schema, settings.responses.passthrough)
         return pa.concat_tables([empty(schema), *score_stream(source.batches, catalogue, settings)])
-
-
-def _record_rejects(rows: Spool, rejected: Mask, settings: Settings, *, whole: bool) -> None:
-    """A run over the `whole` input replaces the rejects table, and any other adds to it."""
-    sink = open_sink(settings.output, REJECTS, "_rejects")
-    if not rejected.any() and not (whole and sink.exists()):
-        return
-    positions = np.flatnonzero(rejected)
-
-    def batches() -> Iterator[pa.Table]:
-        start = 0
-        for batch in filtered(rows, rejected):
-            ids = as_text(batch["id"])
-            numbers = pa.array(positions[start : (start := start + len(batch))] + 1)
-            columns = [
-                hashes([ids.fill_null(""), batch["text_hash"], as_text(numbers)]),
-                ids,
-                pc.utf8_slice_codeunits(batch["domain"], 0, 200),
-                pc.if_else(ids.is_null(), "id is missing", "other rows have the same id"),
-                numbers,
-                batch["text_hash"],
-                pa.repeat(datetime.now(UTC), len(batch)),
-            ]
-            yield pa.table(columns, schema=REJECTS.types)
-
-    if whole:
-        sink.replace(REJECTS.types, batches())
-        return
-    sink.begin(REJECTS.types)
-    for batch in batches():
-        sink.upsert(batch)
-    sink.publish()

@@ -20,7 +20,7 @@ from groundlens_ops.scoring.catalogue import Assignment, Catalogue
 from groundlens_ops.scoring.evidence import Texts, evidence
 from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
 from groundlens_ops.signals.skipping import is_skipped
-from groundlens_ops.tables.rows import hashes
+from groundlens_ops.tables.rows import LIMITS, hashes
 from groundlens_ops.tables.scored import SCORES, scored_schema
 
 
@@ -50,7 +50,7 @@ class Scorer:
         scorable, calibrations = [], []
         for i, problem in enumerate(rows["problem"].to_pylist()):
             own = assigned[spellings[i]]
-            columns["domain"][i] = own.domain or spellings[i][:200]
+            columns["domain"][i] = own.domain or spellings[i][: LIMITS["domain"]]
             columns["status"][i], columns["reason"][i] = _status(problem, skipped[i], own)
             if own.calibration and not problem and not skipped[i]:
                 scorable.append(i)

@@ -32,18 +32,6 @@ TYPES = SCORES.append(pa.field("event_time", TIME))
 SCORED = Kind(
     "id", ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"), TYPES
 )
-_REJECT = pa.schema(
-    {
-        "reject_key": pa.string(),
-        "id": pa.string(),
-        "domain": pa.string(),
-        "reason": pa.string(),
-        "input_row": pa.int64(),
-        "text_hash": pa.string(),
-        "rejected_at": TIME,
-    }
-)
-REJECTS = Kind("reject_key", _REJECT.names, _REJECT)
 HAS_SCORES = ("scored", "provisional")
 
 

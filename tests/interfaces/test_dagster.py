@@ -4,13 +4,14 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import dagster as dg
 import duckdb
 import pandas as pd
 import pytest
 
-from groundlens_ops.dagster import Chain, build_definitions
+from groundlens_ops.dagster import Chain, GroundlensComponent, build_definitions
 from groundlens_ops.domains import domain_key
 
 ROOT = Path(__file__).parents[2]
@@ -197,3 +198,14 @@ def test_daily_partitions_and_schedules_from_a_defs_yaml(project, store, instanc
             QUIET, instance, partition_key=day
         ).get_asset_check_evaluations()
         assert (check.passed, check.partition, len(scored_table())) == (True, day, 72 * done)
+
+
+def test_a_component_takes_its_settings_inline(store, instance, reference, tmp_path):
+    reference.to_csv("pairs.csv", index=False)
+    component = GroundlensComponent(settings={"reference": {"source": "pairs.csv"}}, prefix="shop")
+    defs = component.build_defs(SimpleNamespace(path=tmp_path))
+    os.chdir(store)
+    [made] = materialize(defs, instance, "shop/raw_pairs").asset_materializations_for_node(
+        "shop__raw_pairs"
+    )
+    assert made.metadata["domains"].value == 3

@@ -93,6 +93,8 @@ def test_shards_share_out_the_rows_and_prune_only_their_own(job, responses, asse
     [
         (lambda f: f.drop(columns="response"), [], "no column 'response'"),
         (lambda f: f[:0], ["--prune"], "would delete every"),
+        (lambda f: f[:0], ["--prune", "--shard", "1/1"], "would delete every"),
+        (lambda f: f.assign(id=None), ["--prune"], "would delete every"),
         (lambda f: f, ["--since", "2027-01-01"], "need an `event_time`"),
         (lambda f: f, ["--since", "01/02/2027"], "window.since"),
         (lambda f: f, ["--shard", "5/4"], "i/n"),
