@@ -18,7 +18,7 @@ from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import DEFAULT_MODEL, EncoderSettings, Settings
 from groundlens_ops.encoding import load_encoder
-from groundlens_ops.encoding.openvino_runtime import import_openvino
+from groundlens_ops.encoding.openvino_runtime import has_bf16
 from groundlens_ops.scoring.evidence import evidence
 from groundlens_ops.scoring.responses import open_responses
 from groundlens_ops.signals.measure import EncodedRows, measure, slices
@@ -76,7 +76,7 @@ def peers(data: Path) -> None:
         "openvino": "peers/openvino",
         "fastembed": "peers/fastembed",
     }
-    if "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+    if has_bf16():
         models["bf16"] = DEFAULT_MODEL  # emulated, it is many times slower than the defaults
     medquad = load(data, "medquad")
 

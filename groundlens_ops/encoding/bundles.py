@@ -17,7 +17,7 @@ from groundlens_ops.errors import StorageError
 from groundlens_ops.locks import locked
 from groundlens_ops.storage import Place
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)

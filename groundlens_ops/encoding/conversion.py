@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from groundlens_ops.encoding.models import PROBES, Parts
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 
 log = logging.getLogger(__name__)
 
 
-def convert(graph: torch.nn.Module, window: int, target: Path) -> bool:
+def convert(parts: Parts, target: Path) -> bool:
     """Write the converted graph to `target`. False, and nothing written, if it cannot be."""
-    ov = import_openvino()
+    ov, graph, window = import_openvino(), parts.graph, parts.facts["window"]
     # Tracing reads every property of the model, and transformers warns about the unused loss.
     logging.getLogger("transformers.modeling_utils").addFilter(lambda r: "loss_type" not in r.msg)
     try:
@@ -32,7 +33,20 @@ def convert(graph: torch.nn.Module, window: int, target: Path) -> bool:
         log.warning("OpenVINO cannot run this model (%s), so torch will.", type(error).__name__)
         return False
     ov.save_model(model, target, compress_to_fp16=False)
+    _save_probe(parts, target.with_suffix(".npz"))
     return True
+
+
+def _save_probe(parts: Parts, target: Path) -> None:
+    """What float32 gives for two real texts, so that a CPU with bf16 can check itself."""
+    texts = [" ".join(PROBES * 3), PROBES[-1]]
+    sequences = [e.ids[: parts.facts["window"]] for e in parts.tokenizer.encode_batch(texts)]
+    ids, mask = _batch(list(map(len, sequences)))
+    ids[mask.bool()] = torch.tensor(sequences[0] + sequences[1])
+    with torch.no_grad():
+        np.savez(
+            target, ids=ids.numpy(), mask=mask.numpy(), expected=parts.graph(ids, mask)[0].numpy()
+        )
 
 
 def _batch(lengths: list[int]) -> tuple[torch.Tensor, torch.Tensor]:

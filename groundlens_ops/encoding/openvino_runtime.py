@@ -1,5 +1,6 @@
 """The tuned CPU runtime: one OpenVINO stream a core, on batches that stay in its cache."""
 
+import logging
 import sys
 import threading
 from functools import cached_property
@@ -7,8 +8,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from groundlens_ops.geometry.distances import Floats
 from groundlens_ops.geometry.heldout import Ints
+
+log = logging.getLogger(__name__)
+
+# Relative to a vector's length. An error of this size in a random direction moves DGI by 0.002.
+_BF16_TOLERANCE = 0.03
 
 
 def import_openvino() -> ModuleType:
@@ -20,6 +28,10 @@ def import_openvino() -> ModuleType:
     import openvino
 
     return openvino
+
+
+def has_bf16() -> bool:
+    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class OpenVinoRuntime:
@@ -48,9 +60,13 @@ class OpenVinoRuntime:
 
     @cached_property
     def _compiled(self) -> Any:
-        core = import_openvino().Core()
-        native_bf16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-        precision = "bf16" if native_bf16 and self._precision == "auto" else "f32"
+        if self._precision == "auto" and has_bf16():
+            if self._reproduces_probe(compiled := self._compile("bf16")):
+                return compiled
+            log.warning("This model is too inexact in bf16, so it runs in fp32.")
+        return self._compile("f32")
+
+    def _compile(self, precision: str) -> Any:
         options = {
             "PERFORMANCE_HINT": "THROUGHPUT",
             "INFERENCE_PRECISION_HINT": precision,
@@ -59,4 +75,10 @@ class OpenVinoRuntime:
             # Pinned jobs that share a machine would all choose the same cores.
             "ENABLE_CPU_PINNING": False,
         }
-        return core.compile_model(self._model, "CPU", options)
+        return import_openvino().Core().compile_model(self._model, "CPU", options)
+
+    def _reproduces_probe(self, compiled: Any) -> bool:
+        with np.load(self._model.with_suffix(".npz")) as probe:
+            found, expected = compiled([probe["ids"], probe["mask"]])[0], probe["expected"]
+        errors, sizes = np.linalg.norm([found - expected, expected], axis=-1)
+        return bool(errors.max() <= _BF16_TOLERANCE * sizes.max())

@@ -58,7 +58,7 @@ def converted(
         log.info("Preparing %s for this machine. That happens once.", model)
         from groundlens_ops.encoding.conversion import convert
 
-        if (taken := parts()) and convert(taken.graph, taken.facts["window"], draft.graph):
+        if (taken := parts()) and convert(taken, draft.graph):
             draft.save(taken.facts, taken.tokenizer)
 
     if settings.backend == "torch" or _device(settings) != "cpu":

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -14,7 +15,7 @@ from tokenizers import Tokenizer
 
 import groundlens_ops
 from groundlens_ops.config import EncoderSettings
-from groundlens_ops.encoding import VectorCache, load_encoder
+from groundlens_ops.encoding import VectorCache, load_encoder, openvino_runtime
 from groundlens_ops.encoding.batching import plan_batches
 from groundlens_ops.encoding.cache import Embedding
 from groundlens_ops.errors import InputError
@@ -106,6 +107,27 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(minilm, tmp_path):
     pooling = tmp_path / "copy/1_Pooling/config.json"
     pooling.write_text(json.dumps(json.loads(pooling.read_text()) | {"pooling_mode": "max"}))
     assert encoder_for(model=tmp_path / "copy").fingerprint != encoder_for().fingerprint
+
+
+@pytest.mark.parametrize(
+    ("error", "compiled"), [(0.01, ["bf16"]), (0.1, ["bf16", "f32"]), (np.nan, ["bf16", "f32"])]
+)
+def test_bf16_is_used_only_where_it_reproduces_the_probe(error, compiled, tmp_path, monkeypatch):
+    """Not every CPU has bf16, so the stored probe is made wrong instead of the runtime."""
+    shutil.copytree(encoder_for().backend._runtime._model.parent, tmp_path / "bundle")
+    probe = dict(np.load("bundle/model.npz"))
+    np.savez("bundle/model.npz", **probe | {"expected": probe["expected"] * (1 + error)})
+    runtime, asked = openvino_runtime.OpenVinoRuntime(tmp_path / "bundle/model.xml", 1, "auto"), []
+    real = runtime._compile
+    monkeypatch.setattr(openvino_runtime, "has_bf16", lambda: True)
+    monkeypatch.setattr(
+        runtime, "_compile", lambda precision: asked.append(precision) or real("f32")
+    )
+
+    assert runtime.infer(probe["ids"], probe["mask"], 1)[0] == pytest.approx(
+        probe["expected"], abs=1e-4
+    )
+    assert asked == compiled
 
 
 def test_no_text_is_dropped(minilm):
