@@ -19,8 +19,9 @@ QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 
 
 @pytest.fixture
-def instance():
-    with dg.instance_for_test() as found:
+def instance(tmp_path_factory):
+    """Its folder outlives the test, since Dagster goes on reading the last instance it used."""
+    with dg.instance_for_test(temp_dir=str(tmp_path_factory.mktemp("dagster"))) as found:
         yield found
 
 
