@@ -63,6 +63,12 @@ class History:
         return next(reversed(self.promotions), None)
 
     @property
+    def age_days(self) -> float | None:
+        """Since the active calibration was promoted."""
+        promoted = self.active
+        return (datetime.now(UTC) - promoted.at).total_seconds() / 86_400 if promoted else None
+
+    @property
     def last_failure(self) -> Event | None:
         return next((e for e in reversed(self.events) if e.kind == "reject"), None)
 

@@ -173,7 +173,7 @@ def status(domains: Mapping[str, DomainStatus]) -> None:
         own, failure = domain.active, domain.history.last_failure
         figures = own and [
             own.calibration_id,
-            f"{domain.age_days:.1f}",
+            f"{domain.history.age_days:.1f}",
             own.n_pairs,
             f"{own.kappa:.1f}",
         ]

@@ -103,9 +103,8 @@ class Case:
         from scipy.stats import binom
 
         own, limits = self.own, self.limits
-        unscored = own.rows - own.with_scores - own.statuses["skipped"]
         shares = [
-            ("unscored", unscored, own.rows, limits.max_unscored),
+            ("unscored", own.unscored, own.rows, limits.max_unscored),
             ("skipped", own.statuses["skipped"], own.rows, limits.max_skipped),
         ]
         if own.buckets:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -105,8 +104,8 @@ def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = F
 
     def age_days(own: Slice, counted: Tally) -> float | None:
         domains = {normalise(counted.calibrations[name].domain) for name in own.buckets}
-        promoted = [active.at for name in domains if (active := histories[name].active)]
-        return (datetime.now(UTC) - min(promoted)).total_seconds() / 86_400 if promoted else None
+        ages = [age for name in domains if (age := histories[name].age_days) is not None]
+        return max(ages, default=None)
 
     gate, output, window = settings.gate, settings.output, settings.window
     bounds = [Bounds("event_time", window.since, window.until)]
@@ -155,7 +154,7 @@ def _verdict(case: Case) -> Verdict:
         flag_rate=share(own.flagged, own.with_scores),
         detectable_flag_rate=case.detectable,
         mean_p_value=case.mean_p_value,
-        unscored_share=share(own.rows - own.with_scores - own.statuses["skipped"], own.rows),
+        unscored_share=share(own.unscored, own.rows),
         skipped_share=share(own.statuses["skipped"], own.rows),
         without_context_share=share(own.without_context, own.statuses["scored"]),
         calibration_age_days=case.age_days,

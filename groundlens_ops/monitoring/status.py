@@ -1,7 +1,6 @@
 """Each domain's standing in the store."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from groundlens_ops.calibration.artifact import Calibration
@@ -19,19 +18,13 @@ class DomainStatus:
             return "active"
         return "provisional" if self.history.events[-1].only_too_small else "uncalibrated"
 
-    @property
-    def age_days(self) -> float | None:
-        """Since the active calibration was promoted."""
-        promoted = self.history.active
-        return (datetime.now(UTC) - promoted.at).total_seconds() / 86_400 if promoted else None
-
     def as_json(self) -> dict[str, Any]:
         failure = self.history.last_failure
         figures = ("calibration_id", "model", "n_pairs", "r_bar", "kappa")
         return {
             "state": self.state,
             **{name: getattr(self.active, name, None) for name in figures},
-            "age_days": self.age_days,
+            "age_days": self.history.age_days,
             "last_failure": failure
             and {
                 "at": failure.at.isoformat(),

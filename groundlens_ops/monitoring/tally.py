@@ -68,6 +68,10 @@ class Slice:
     def with_scores(self) -> int:
         return sum(self.statuses[status] for status in HAS_SCORES)
 
+    @property
+    def unscored(self) -> int:
+        return self.rows - self.with_scores - self.statuses["skipped"]
+
 
 @dataclass(frozen=True)
 class Tally:

@@ -21,7 +21,6 @@ class PastSlice(Record):
     name: str
     outcome: Outcome
     rows: int
-    skipped: int
     buckets: dict[str, list[list[float]]]
     days: dict[str, list[float]]
 
@@ -74,7 +73,6 @@ class Memory:
                 name=own.name,
                 outcome=outcomes[key],
                 rows=own.rows,
-                skipped=own.statuses["skipped"],
                 buckets={name: sums.round(3).tolist() for name, sums in own.buckets.items()},
                 days={day: counts.tolist() for day, counts in own.days.items()},
             )
