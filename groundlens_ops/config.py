@@ -53,6 +53,13 @@ def _default_cache_dir() -> Path:
     return Path(os.environ.get("GROUNDLENS_CACHE_DIR") or home / "groundlens-ops")
 
 
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("in UTC it lies outside the years 1 to 9999") from None
+
+
 _as_text = BeforeValidator(lambda value: str(value) if isinstance(value, os.PathLike) else value)
 Location = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor)]
 Model = Annotated[str, _as_text, Field(min_length=1), AfterValidator(_anchor_model)]
@@ -60,9 +67,7 @@ Moment = Annotated[
     datetime,
     # pydantic would read 20270131 as seconds since 1970.
     BeforeValidator(lambda value: datetime.fromisoformat(str(value).strip())),
-    AfterValidator(
-        lambda moment: moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    ),
+    AfterValidator(_in_utc),
 ]
 Share = Annotated[float, Field(ge=0, le=1)]
 Budget = Annotated[float, Field(gt=0, le=0.5)]
@@ -147,6 +152,18 @@ class WindowSettings(Section):
     def is_set(self) -> bool:
         return bool(self.since or self.until)
 
+    def contains(self, other: Self) -> bool:
+        (start, end), (other_start, other_end) = self._ends(), other._ends()
+        return start <= other_start and other_end <= end
+
+    def overlaps(self, other: Self) -> bool:
+        (start, end), (other_start, other_end) = self._ends(), other._ends()
+        return start < other_end and other_start < end
+
+    def _ends(self) -> tuple[datetime, datetime]:
+        earliest, latest = (moment.replace(tzinfo=UTC) for moment in (datetime.min, datetime.max))
+        return self.since or earliest, self.until or latest
+
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.since and self.until and self.since >= self.until:
@@ -171,12 +188,13 @@ def _shard(value: Any) -> Any:
 
 
 class JobSettings(Section):
-    lookback_hours: float = Field(default=24.0, ge=0)
+    lookback_hours: float | None = Field(default=None, ge=0, le=10**6)
     shard: Annotated[Shard | None, BeforeValidator(_shard)] = None
     full: bool = False
     rescore: bool = False
     rescore_calibration: str | None = None
     prune: bool = False
+    max_pruned: Share = 0.5
 
 
 class GateSettings(Section):
@@ -235,6 +253,9 @@ class Settings(Section):
         """A copy with these values, laid out as in the file. None leaves a value as it is."""
         values = self.model_dump(exclude_unset=True) | {"store": self.store}
         values["output"] = self.output.model_dump()
+        for section in ("reference", "responses"):
+            if isinstance(given := overrides.get(section), Mapping) and section in values:
+                values[section] = _without_withdrawn(values[section], given)
         return self.checked(_merge(values, overrides), None, "the options")
 
     def fit_settings(self, domain: str) -> FitSettings:
@@ -256,15 +277,20 @@ class Settings(Section):
             raise InputError(f"Bad settings in {origin}. {problems}") from None
 
 
+def _without_withdrawn(source: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    """Naming a file withdraws `table` and `query`, and naming one of those withdraws the other."""
+    location = str(overrides.get("source") or "")
+    names_file = bool(location) and not re.search(r"://|\$\{|\.duckdb$", location)
+    withdrawn = {
+        name
+        for name, rival in (("table", "query"), ("query", "table"))
+        if names_file or overrides.get(rival) is not None
+    }
+    return {name: value for name, value in source.items() if name not in withdrawn}
+
+
 def _merge(values: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(values)
-    # Naming a file withdraws `table` and `query`, and naming one of those withdraws the other.
-    source = str(overrides.get("source") or "")
-    if source and not re.search(r"://|\$\{|\.duckdb$", source):
-        merged |= {"table": None, "query": None}
-    for given, other in (("table", "query"), ("query", "table")):
-        if overrides.get(given) is not None:
-            merged.pop(other, None)
     for name, value in overrides.items():
         if isinstance(value, Mapping):
             merged[name] = _merge(merged.get(name) or {}, value)

@@ -22,7 +22,7 @@ from groundlens_ops.monitoring.gate import GateResult
 from groundlens_ops.monitoring.report import write_report
 from groundlens_ops.progress import Progress, silent
 from groundlens_ops.scoring.catalogue import Catalogue
-from groundlens_ops.scoring.job import ScoreResult, run_job
+from groundlens_ops.scoring.job import ScoreResult, ScoringJob
 from groundlens_ops.validation import reference
 from groundlens_ops.validation.reference import DomainPairs, Reference
 
@@ -81,7 +81,7 @@ def calibrate(
 
 def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
     """Score the responses with the calibrations that are active now, and publish them."""
-    return run_job(settings, progress)
+    return ScoringJob(settings, progress).run()
 
 
 def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:

@@ -3,7 +3,6 @@
 It follows from the active calibrations alone, so it is never stored and never stale.
 """
 
-import hashlib
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from groundlens_ops.calibration.artifact import Basis, Calibration, Rule, Scale
+from groundlens_ops.digests import digest
 from groundlens_ops.geometry.distances import Floats, unit
 from groundlens_ops.geometry.heldout import Ints
 
@@ -37,10 +37,10 @@ def pool(members: Sequence[Calibration]) -> Calibration:
     habits: Counter[int] = Counter()
     for member in backed:
         habits.update(member.habits)
-    digest = hashlib.sha256(" ".join(m.calibration_id for m in members).encode()).hexdigest()
+    of_members = digest(" ".join(m.calibration_id for m in members), 16)
     return members[0].model_copy(
         update={
-            "calibration_id": f"pooled-{digest[:16]}",
+            "calibration_id": f"pooled-{of_members}-{members[0].fingerprint[:8]}",
             "domain": "",
             "entailment_fingerprint": None,
             "false_flag_budget": statistics.median_high(m.false_flag_budget for m in members),
@@ -51,6 +51,16 @@ def pool(members: Sequence[Calibration]) -> Calibration:
             "rules": rules,
         }
     )
+
+
+def has_same_encoder(calibration_id: str, pooled: Calibration) -> bool:
+    """Whether the id is that of a pool with this pool's encoder.
+
+    A pool is never stored, so its id ends with the encoder. Ids in format version 1 lack that end,
+    and are recognised only while the pool's members stay the same.
+    """
+    members, _, encoder = pooled.calibration_id.rpartition("-")
+    return calibration_id == members or calibration_id.endswith(f"-{encoder}")
 
 
 def _pooled_mean(means: Floats, sizes: Ints) -> tuple[Floats, Floats]:

@@ -6,6 +6,7 @@
 Every file is created only if absent, so no lock is needed on a disk or in a bucket.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -76,6 +77,11 @@ class History:
         """Whether the latest promotion of this calibration was rolled back."""
         own = [e for e in self.events if (e.kind, e.calibration_id) == ("promote", calibration_id)]
         return bool(own) and own[-1] not in self.promotions
+
+
+def domains_of(histories: Mapping[str, History]) -> dict[str, str]:
+    """The normalised name of each calibration's domain, by calibration id."""
+    return {e.calibration_id: name for name, history in histories.items() for e in history.events}
 
 
 class Store:

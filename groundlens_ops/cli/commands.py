@@ -144,6 +144,9 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
 @setting("--rescore", "job.rescore", "Score unchanged rows again.", is_flag=True)
 @setting("--rescore-calibration", "job.rescore_calibration", "Just its rows.", metavar="ID")
 @setting("--prune", "job.prune", "Delete rows that the input no longer has.", is_flag=True)
+@setting(
+    "--max-pruned", "job.max_pruned", "Most of the table to prune.  [default: 0.5]", metavar="SHARE"
+)
 @reads("responses")
 @encodes
 @with_settings

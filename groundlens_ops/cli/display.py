@@ -121,6 +121,12 @@ def scored(result: ScoreResult) -> None:
         line(f"{', '.join(others)}. The `reason` column says why.", "yellow")
     if "rejected" in result.statuses:
         line("Rejected rows are listed beside the output, under its name plus _rejects.")
+    if result.outdated:
+        line(
+            f"{result.outdated:,} stored rows were decided by another `dgi_cut` or encoder, and "
+            "this input lacks them. Score their input again to bring them in line.",
+            "yellow",
+        )
     if result.pruned:
         line(f"{result.pruned:,} rows were pruned.")
 

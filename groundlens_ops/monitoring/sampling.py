@@ -40,7 +40,7 @@ def _draw(settings: Settings, rows: int, only: Collection[str], seed: int | None
     rng, wanted = np.random.default_rng(seed), set(map(normalise, only))
     drawn: dict[str, list[tuple[float, dict[str, Any]]]] = defaultdict(list)
     with open_responses(settings) as source:
-        for batch in in_scope(source, settings):
+        for batch in in_scope(source, settings).batches:
             batch = batch.filter(batch["problem"].is_null())
             batch = batch.filter(~is_skipped(batch["response"], settings.scoring.skip_patterns))
             lots, domains = (

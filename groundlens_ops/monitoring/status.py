@@ -9,14 +9,11 @@ from groundlens_ops.calibration.store import History, Store
 
 @dataclass(frozen=True)
 class DomainStatus:
+    """`state` is `active`, or else the status that the domain's rows get."""
+
     history: History
     active: Calibration | None
-
-    @property
-    def state(self) -> str:
-        if self.active:
-            return "active"
-        return "provisional" if self.history.events[-1].only_too_small else "uncalibrated"
+    state: str
 
     def as_json(self) -> dict[str, Any]:
         failure = self.history.last_failure
@@ -40,7 +37,23 @@ class DomainStatus:
 
 def statuses(store: Store) -> dict[str, DomainStatus]:
     """By the domain's name as the store spells it."""
+    histories = [history for _, history in sorted(store.histories().items())]
+    actives = [store.active(history) for history in histories]
+    encoders = {active.fingerprint for active in actives if active}
+
+    def state_without_active(history: History) -> str:
+        """A domain that is only too small is scored by a pool of others with the same encoder."""
+        last = history.events[-1]
+        if (
+            last.only_too_small
+            and store.load(last.domain, last.calibration_id).fingerprint in encoders
+        ):
+            return "provisional"
+        return "uncalibrated"
+
     return {
-        history.domain: DomainStatus(history, store.active(history))
-        for _, history in sorted(store.histories().items())
+        history.domain: DomainStatus(
+            history, active, "active" if active else state_without_active(history)
+        )
+        for history, active in zip(histories, actives, strict=True)
     }

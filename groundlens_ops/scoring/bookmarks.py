@@ -1,74 +1,69 @@
-"""What a job leaves with its output for the next run: a watermark, and a rescore under way."""
+"""What a job leaves with its output for its next run: a watermark, and a rescore under way."""
 
-import hashlib
-import json
 from datetime import UTC, datetime, timedelta
 
 import pyarrow.compute as pc
 
 from groundlens_ops.config import Settings
+from groundlens_ops.digests import digest
 from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.ledger import Scope
 from groundlens_ops.tables.database import Bounds, Database
 from groundlens_ops.tables.locations import locate
-from groundlens_ops.tables.sink import Sink
+from groundlens_ops.tables.sink import Sink, has_rows
 from groundlens_ops.tables.spool import Spool
 
 
 class Bookmarks:
-    """They hold for one source, window and shard, and for the calibrations of that time."""
+    """Each is a moment, kept for one scope. It lapses when what it depends on changes."""
 
     def __init__(self, sink: Sink, settings: Settings, catalogue: Catalogue) -> None:
         self._sink, self._job, self._started = sink, settings.job, datetime.now(UTC)
-        origin = locate(settings.responses.source or ".")
-        reading = settings.responses.model_dump(exclude={"source"})
-        self._scope = repr([str(origin), reading, settings.window, settings.job.shard])
-        self._from_database = isinstance(origin, Database)
-        # When a domain gains a calibration, its old rows are due: so the watermark lapses.
-        standings = {name: own.status for name, own in catalogue.known.items()}
-        self._standings = _digest([standings, catalogue.newcomer.status])
-        in_use = [
-            own.calibration.calibration_id for own in catalogue.known.values() if own.calibration
-        ]
-        self._rescoring = _digest(
-            [in_use, settings.scoring.model_dump(), self._job.rescore_calibration]
+        scope = Scope.of(settings)
+        self._scope = digest([scope.input, scope.window.since, scope.window.until, scope.shard])
+        self._uses_watermark = self._job.lookback_hours is not None and isinstance(
+            locate(settings.responses.source or "."), Database
         )
+        # Settings that are left at their defaults do not count, so a new one changes no digest.
+        reading = settings.responses.model_dump(exclude={"source"}, exclude_defaults=True)
+        deciding = [reading, settings.scoring.model_dump(exclude_defaults=True)]
+        # Old rows are due when their domain gains a calibration, or would be decided otherwise.
+        statuses = {name: assigned.status for name, assigned in catalogue.known.items()}
+        encoder = catalogue.newcomer.calibration and catalogue.newcomer.calibration.fingerprint
+        self._watermark_depends_on = digest([deciding, statuses, encoder])
+        in_use = [a.calibration.calibration_id for a in catalogue.known.values() if a.calibration]
+        self._rescore_depends_on = digest([deciding, in_use, self._job.rescore_calibration])
         self._rescores = self._job.rescore or bool(self._job.rescore_calibration)
 
     def watermark(self) -> list[Bounds]:
-        if self._job.full or self._job.prune or self._rescores or not self._from_database:
+        """The bound on `updated_at` below which no row need be read, if there is one."""
+        if not self._uses_watermark or self._job.full or self._job.prune or self._rescores:
             return []
-        mark = self._recall("watermark", self._standings) if self._sink.exists() else None
-        if mark is None:
-            return []
-        with self._sink.read(["id"]) as batches:  # someone may have emptied the table to start anew
-            if not any(map(len, batches)):
-                return []
-        return [Bounds("updated_at", mark - timedelta(hours=self._job.lookback_hours))]
+        # Someone may have emptied the table to start anew.
+        mark = has_rows(self._sink) and self._recall("watermark", self._watermark_depends_on)
+        lookback = timedelta(hours=self._job.lookback_hours or 0)
+        return [Bounds("updated_at", mark - lookback)] if mark else []
 
     def rescore_since(self) -> datetime | None:
         """When this rescore began: now, unless a killed run of the same one is being resumed."""
         if not self._rescores:
             return None
-        since = self._recall("rescore", self._rescoring) or self._started
-        self._remember("rescore", self._rescoring, since)
+        since = self._recall("rescore", self._rescore_depends_on) or self._started
+        self._remember("rescore", self._rescore_depends_on, since)
         return since
 
     def finish(self, rows: Spool) -> None:
         if self._rescores:
             self._remember("rescore", "finished", self._started)
-        if self._from_database and "updated_at" in rows.schema.names:
+        if self._uses_watermark and "updated_at" in rows.schema.names:
             latest = (pc.max(batch["updated_at"]).as_py() for batch in rows)
             if mark := max(filter(None, latest), default=None):
                 # One row dated in the future must not hide all those before it.
-                self._remember("watermark", self._standings, min(mark, self._started))
+                self._remember("watermark", self._watermark_depends_on, min(mark, self._started))
 
-    def _recall(self, name: str, condition: str) -> datetime | None:
+    def _recall(self, name: str, depends_on: str) -> datetime | None:
         stored, _, moment = (self._sink.recall(name + self._scope) or "").partition(" ")
-        return datetime.fromisoformat(moment) if stored == condition else None
+        return datetime.fromisoformat(moment) if stored == depends_on else None
 
-    def _remember(self, name: str, condition: str, moment: datetime) -> None:
-        self._sink.remember(name + self._scope, f"{condition} {moment.isoformat()}")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+    def _remember(self, name: str, depends_on: str, moment: datetime) -> None:
+        self._sink.amend(name + self._scope, lambda _: f"{depends_on} {moment.isoformat()}")

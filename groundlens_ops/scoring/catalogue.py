@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from groundlens_ops.calibration.artifact import SCORER_VERSION, Calibration
 from groundlens_ops.calibration.pooling import pool
-from groundlens_ops.calibration.store import History, Store
+from groundlens_ops.calibration.store import History, Store, domains_of
 from groundlens_ops.config import EncoderSettings
 from groundlens_ops.domains import normalise
 from groundlens_ops.encoding import load_encoder, load_entailer
@@ -23,10 +23,14 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """By normalised domain name. Only promoted calibrations get in."""
+    """`known` is by normalised domain name. Only promoted calibrations get in.
+
+    `domains_by_calibration` gives the domain of every calibration that the store's logs name.
+    """
 
     known: dict[str, Assignment]
     newcomer: Assignment
+    domains_by_calibration: dict[str, str]
 
     @classmethod
     def of(cls, store: Store, settings: EncoderSettings) -> Self:
@@ -47,7 +51,7 @@ class Catalogue:
             else:
                 reason = f"the domain's calibration failed {', '.join(last.failed)}"
                 known[name] = Assignment("uncalibrated", None, reason, last.domain)
-        return cls(known, _pooled(pooled, "the domain is new", None))
+        return cls(known, _pooled(pooled, "the domain is new", None), domains_of(histories))
 
     def __getitem__(self, domain: str) -> Assignment:
         return self.known.get(normalise(domain), self.newcomer)

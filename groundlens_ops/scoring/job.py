@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -11,12 +12,16 @@ import pyarrow.compute as pc
 
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 from groundlens_ops.progress import Progress
+from groundlens_ops.scoring import guards
 from groundlens_ops.scoring.bookmarks import Bookmarks
 from groundlens_ops.scoring.catalogue import Catalogue
-from groundlens_ops.scoring.plan import make_plan
-from groundlens_ops.scoring.rejects import record_rejects
+from groundlens_ops.scoring.ledger import Arrival, Ledger, Run, Scope
+from groundlens_ops.scoring.outdated import OutdatedRows
+from groundlens_ops.scoring.plan import Plan, Planner
+from groundlens_ops.scoring.rejects import RejectsUpdate
 from groundlens_ops.scoring.responses import in_scope, open_responses
 from groundlens_ops.scoring.stream import score_stream
 from groundlens_ops.tables.database import Bounds
@@ -25,17 +30,22 @@ from groundlens_ops.tables.rows import empty
 from groundlens_ops.tables.scored import HAS_SCORES, SCORED, scored_schema
 from groundlens_ops.tables.scratch import filtered
 from groundlens_ops.tables.source import rebatched
-from groundlens_ops.tables.spool import spooled
+from groundlens_ops.tables.spool import Spool, spooled
 
 
 @dataclass(frozen=True)
 class ScoreResult:
-    """`rows` were read. `statuses` and `flagged` count those that this run wrote or rejected."""
+    """`rows` were read. `statuses` and `flagged` count those that this run wrote or rejected.
+
+    `outdated` counts stored rows that another `dgi_cut` or encoder decided, and that this run could
+    not score again because its input lacks them.
+    """
 
     rows: int
     statuses: dict[str, int]
     flagged: int
     pruned: int = 0
+    outdated: int = 0
 
     def as_json(self) -> dict[str, Any]:
         handled = sum(self.statuses.values())
@@ -47,52 +57,118 @@ class ScoreResult:
             "unscored": handled - scored,
             "flagged": self.flagged,
             "pruned": self.pruned,
+            "outdated": self.outdated,
             "statuses": self.statuses,
         }
 
 
-def run_job(settings: Settings, progress: Progress) -> ScoreResult:
-    job, window = settings.job, settings.window
-    if job.prune and window.is_set:
-        raise InputError("--prune must see the whole input, so it cannot have --since or --until.")
-    refuse_own_input(settings.responses, settings.output)
-    catalogue = Catalogue.of(Store(settings.store), settings.encoder)
-    sink = open_sink(settings.output, SCORED)
-    bookmarks = Bookmarks(sink, settings, catalogue)
-    watermark = bookmarks.watermark()
-    statuses: Counter[str] = Counter()
-    flagged = 0
+class ScoringJob:
+    """One run from the responses to the scored table, with the calibrations active at its start."""
 
-    def score(batches: Iterable[pa.Table], total: int) -> Iterator[pa.Table]:
-        nonlocal flagged
-        progress("Scoring", 0, total)
-        for batch in score_stream(batches, catalogue, settings):
-            yield batch
-            statuses.update(batch["status"].to_pylist())
-            flagged += pc.sum(batch["flagged"], min_count=0).as_py()
-            progress("Scoring", statuses.total(), total)
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        if settings.job.prune and settings.window.is_set:
+            raise InputError(
+                "--prune must see the whole input, so it cannot have --since or --until."
+            )
+        refuse_own_input(settings.responses, settings.output)
+        self._settings, self._progress = settings, progress
+        self._store = Store(settings.store)
+        self._catalogue = Catalogue.of(self._store, settings.encoder)
+        self._sink = open_sink(settings.output, SCORED)
+        self._scope, self._started_at = Scope.of(settings), datetime.now(UTC)
+        self._bookmarks = Bookmarks(self._sink, settings, self._catalogue)
+        self._statuses: Counter[str] = Counter()
+        self._flagged = 0
 
-    with ExitStack() as stack:
-        bounds = [Bounds("event_time", window.since, window.until), *watermark]
-        with open_responses(settings, bounds=bounds) as source:
-            rows = stack.enter_context(spooled(source.schema, in_scope(source, settings)))
-        schema = scored_schema(rows.schema, settings.responses.passthrough)
-        if "id" not in source.origins:
-            sink.replace(schema, score(rows, rows.rows))
-            return ScoreResult(rows.rows, dict(statuses), flagged)
+    def run(self) -> ScoreResult:
+        settings, window = self._settings, self._settings.window
+        watermark = self._bookmarks.watermark()
+        with ExitStack() as stack:
+            bounds = [Bounds("event_time", window.since, window.until), *watermark]
+            with open_responses(settings, bounds=bounds) as source:
+                scoped = in_scope(source, settings)
+                rows = stack.enter_context(spooled(scoped.schema, scoped.batches))
+            schema = scored_schema(rows.schema, settings.responses.passthrough)
+            is_new_table = not self._sink.exists()
+            self._sink.begin(schema)
+            if "id" not in source.origins:
+                return self._replace_table(rows, schema)
+            rejects = RejectsUpdate(
+                settings,
+                self._scope,
+                reads_all=not watermark,
+                any_input=settings.job.prune or is_new_table,
+            )
+            return self._update_table(rows, rejects, stack)
 
-        sink.begin(schema)
-        plan = make_plan(rows, sink, catalogue, job, bookmarks.rescore_since(), stack)
-        if plan.gone.rows and plan.rejected.all():
-            raise InputError("No input row is usable, so --prune would delete every scored row.")
-        whole = not (watermark or window.is_set or job.shard)
-        record_rejects(rows, plan.rejected, settings, whole=whole)
-        for batch in score(rebatched(filtered(rows, plan.to_score)), int(plan.to_score.sum())):
+    def _replace_table(self, rows: Spool, schema: pa.Schema) -> ScoreResult:
+        """Without ids, the input's rows become the table's only ones."""
+        guards.allow_replacing(self._sink, rows.rows)
+        run = Run(scope=self._scope, started_at=self._started_at, rows_due=rows.rows)
+        Ledger.update(self._sink, lambda ledger: ledger.start(run))
+        self._sink.replace(schema, self._score(rows, rows.rows))
+        Ledger(has_ids=False).write(self._sink)
+        return ScoreResult(rows.rows, dict(self._statuses), self._flagged)
+
+    def _update_table(self, rows: Spool, rejects: RejectsUpdate, stack: ExitStack) -> ScoreResult:
+        job, sink = self._settings.job, self._sink
+        guards.allow_updating(sink)
+        guards.require_known_calibration(job.rescore_calibration, self._catalogue, sink)
+        skip_patterns = digest([self._settings.scoring.skip_patterns])
+        plan = Planner(
+            self._settings,
+            self._catalogue,
+            OutdatedRows(self._store, self._catalogue, self._settings.scoring),
+            checks_skips=Ledger.read(sink).skip_patterns != skip_patterns,
+            rescore_since=self._bookmarks.rescore_since(),
+        ).plan(rows, sink, stack)
+        run = self._run_of(rows, plan)
+
+        def note_start(ledger: Ledger) -> None:
+            ledger.has_ids = True
+            if ledger.skip_patterns != skip_patterns:
+                ledger.skip_patterns = None
+            if run.rows_due:
+                ledger.start(run)
+
+        Ledger.update(sink, note_start)
+        newly_rejected = rejects.apply(rows, plan)
+        for batch in self._score(rebatched(plan.due_rows(rows)), run.rows_due):
             sink.upsert(batch)
         sink.publish(without=plan.gone)
-        bookmarks.finish(rows)
-    statuses["rejected"] = int(plan.rejected.sum())
-    return ScoreResult(rows.rows, dict(+statuses), flagged, plan.gone.rows)
+        self._bookmarks.finish(rows)
+
+        def note_finish(ledger: Ledger) -> None:
+            ledger.finish(self._scope, any_input=job.prune)
+            if not plan.out_of_reach and not self._scope.shard:
+                ledger.skip_patterns = skip_patterns
+            if plan.brings_in_line:  # those rows were picked by their decisions, and are no sample
+                ledger.latest = None
+            elif run.rows_due or newly_rejected:
+                ledger.latest = Arrival(started_at=run.started_at, rejected=newly_rejected)
+
+        Ledger.update(sink, note_finish)
+        guards.require_a_fitting_id(rows, plan, sink)
+        statuses = self._statuses + Counter(rejected=int(plan.rejected.sum()))
+        return ScoreResult(rows.rows, dict(statuses), self._flagged, plan.gone.rows, plan.outdated)
+
+    def _run_of(self, rows: Spool, plan: Plan) -> Run:
+        run = Run(scope=self._scope, started_at=self._started_at, rows_due=int(plan.to_score.sum()))
+        if run.rows_due and "event_time" in rows.schema.names:
+            times = pa.chunked_array(
+                batch["event_time"].combine_chunks() for batch in filtered(rows, plan.to_score)
+            )
+            if not times.null_count:
+                run.event_times = (pc.min(times).as_py(), pc.max(times).as_py())
+        return run
+
+    def _score(self, batches: Iterable[pa.Table], total: int) -> Iterator[pa.Table]:
+        self._progress("Scoring", 0, total)
+        for batch in score_stream(batches, self._catalogue, self._settings):
+            yield batch
+            self._statuses.update(batch["status"].to_pylist())
+            self._flagged += pc.sum(batch["flagged"], min_count=0).as_py()
+            self._progress("Scoring", self._statuses.total(), total)
 
 
 def score_table(table: pa.Table, catalogue: Catalogue, settings: Settings) -> pa.Table:

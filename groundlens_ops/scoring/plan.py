@@ -1,30 +1,51 @@
-"""What an incremental run has to do: the input's keys against the output's."""
+"""What an incremental run has to do, found by comparing the input's ids with the output's."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
+from enum import IntEnum
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.config import JobSettings
+from groundlens_ops.config import Settings
+from groundlens_ops.errors import InputError
 from groundlens_ops.geometry.heldout import Mask
+from groundlens_ops.scoring import outdated
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.responses import in_shard
+from groundlens_ops.signals.skipping import is_skipped
+from groundlens_ops.tables.ids import IdColumn, identity
 from groundlens_ops.tables.rows import TIME, as_text, map_distinct
 from groundlens_ops.tables.scored import with_own_types
-from groundlens_ops.tables.scratch import Scratch, scratch
+from groundlens_ops.tables.scratch import Scratch, filtered, scratch
 from groundlens_ops.tables.sink import Sink
 from groundlens_ops.tables.spool import Spool, spooled
 
-# A row is scored again when it would get a status further along. `skipped` is final.
-_STANDINGS = pa.array(["invalid", "uncalibrated", "provisional", "scored", "skipped"])
-_KEYS = pa.schema({"id": pa.string(), "content": pa.string(), "standing": pa.int32()})
-_DONE = pa.schema([*_KEYS, ("calibration_id", pa.string()), ("scored_at", TIME)])
 
-_DISTINCT = """
-    CREATE TABLE twice AS
+class Rank(IntEnum):
+    """Statuses from worst to best. A row is scored again when it would get a better one."""
+
+    invalid = 0
+    uncalibrated = 1
+    provisional = 2
+    scored = 3
+    skipped = 4
+
+
+_STATUSES = pa.array([rank.name for rank in Rank])
+# `id` is the identity. `spelling` is the id as it is written, where that differs.
+_INCOMING = pa.schema(
+    {"id": pa.string(), "spelling": pa.string(), "content": pa.string(), "rank": pa.int32()}
+)
+_STORED = pa.schema(
+    [*_INCOMING, ("calibration_id", pa.string()), ("scored_at", TIME), ("outdated", pa.bool_())]
+)
+
+_FIND_REPEATS = """
+    CREATE TABLE repeats AS
     SELECT id, min(position) AS first, min(hash(content)) <> max(hash(content)) AS conflicting
     FROM (FROM incoming SEMI JOIN (
         SELECT hash(id) AS known FROM incoming GROUP BY known HAVING count(*) > 1
@@ -33,75 +54,160 @@ _DISTINCT = """
 """
 _REJECTED = """
     SELECT position FROM incoming WHERE id IS NULL
-    UNION ALL SELECT position FROM incoming SEMI JOIN (FROM twice WHERE conflicting) USING (id)
+    UNION ALL SELECT position FROM incoming SEMI JOIN (FROM repeats WHERE conflicting) USING (id)
 """
-_REPEATED = "SELECT position FROM incoming JOIN twice USING (id) WHERE position > first"
-_UP_TO_DATE = """
-    SELECT new.position FROM incoming new JOIN done old USING (id)
-    WHERE new.content = old.content AND new.standing <= old.standing
+_LATER_REPEATS = "SELECT position FROM incoming JOIN repeats USING (id) WHERE position > first"
+# For each input row whose stored scores still hold: whether the settings want it scored again, and
+# whether the user does. Neither may cost a row its scores for want of a calibration.
+_UNEDITED = f"""
+    SELECT
+        new.position,
+        new.rank > old.rank AS improves,
+        (old.outdated AND new.rank <> {Rank.uncalibrated})
+            OR ($checks_skips AND (new.rank = {Rank.skipped}) <> (old.rank = {Rank.skipped}))
+            AS outdated,
+        coalesce(
+            new.rank <> {Rank.uncalibrated} AND old.scored_at < $rescore_since::TIMESTAMPTZ
+                AND ($calibration::TEXT IS NULL OR old.calibration_id = $calibration::TEXT),
+            false
+        ) AS to_rescore
+    FROM incoming new JOIN stored old USING (id) WHERE new.content = old.content
 """
-# Never where the row would lose its scores for want of a calibration.
-_NOT_TO_RESCORE = """
-    AND (new.standing = 1 OR old.scored_at >= $since
-         OR coalesce($calibration, old.calibration_id) IS DISTINCT FROM old.calibration_id)
+_RESPELLED = """
+    SELECT new.position, min(coalesce(old.spelling, old.id)) AS id
+    FROM incoming new JOIN stored old USING (id)
+    WHERE new.spelling IS DISTINCT FROM old.spelling GROUP BY new.position
 """
+_NOT_IN_INPUT = "FROM stored ANTI JOIN incoming USING (id)"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`to_score` and `rejected` mark input rows. `gone` holds the ids to prune."""
+    """The masks have one entry an input row.
+
+    `brings_in_line` says whether rows are due because a setting changed. `gone` holds the stored
+    ids to prune. `out_of_reach` counts the stored rows that stay although the input lacks them, and
+    `outdated` those of them that were decided under other settings. `respelled` has the `position`
+    and stored `id` of each due row that the table knows by another spelling.
+    """
 
     to_score: Mask
     rejected: Mask
+    brings_in_line: bool
     gone: Spool
+    out_of_reach: int
+    outdated: int
+    respelled: pa.Table
+    id_column: IdColumn
+
+    def due_rows(self, rows: Spool) -> Iterator[pa.Table]:
+        """The rows to score, with their ids as the table has them."""
+        positions, start = np.flatnonzero(self.to_score), 0
+        for batch in filtered(rows, self.to_score):
+            here = pa.array(positions[start : (start := start + len(batch))])
+            ids = self.id_column.convert(batch["id"])
+            if len(self.respelled):
+                stored = self.respelled["id"].take(pc.index_in(here, self.respelled["position"]))
+                ids = pc.coalesce(stored, ids)
+            yield batch.set_column(batch.schema.get_field_index("id"), "id", ids)
 
 
-def make_plan(
-    rows: Spool,
-    sink: Sink,
-    catalogue: Catalogue,
-    job: JobSettings,
-    rescore_since: datetime | None,
-    stack: ExitStack,
-) -> Plan:
-    """With `rescore_since`, rows that were scored before then are due as well."""
-    with scratch() as db:
-        db.load("incoming", _KEYS, (_incoming(batch, catalogue) for batch in rows))
-        wanted = ["id", "text_hash", "source_hash", "status", "calibration_id", "scored_at"]
-        with sink.read(wanted) as done:
-            db.load("done", _DONE, map(_done, done))
-        db.execute(_DISTINCT)
-        rejected = db.mask(rows.rows, _REJECTED)
-        if rescore_since:
-            given = {"since": rescore_since, "calibration": job.rescore_calibration}
-            fine = db.mask(rows.rows, _UP_TO_DATE + _NOT_TO_RESCORE, **given)
-        else:
-            fine = db.mask(rows.rows, _UP_TO_DATE)
-        to_score = ~(rejected | fine | db.mask(rows.rows, _REPEATED))
-        gone = _gone(db, job) if job.prune else ()
-        return Plan(
-            to_score, rejected, stack.enter_context(spooled(pa.schema([("id", pa.string())]), gone))
-        )
+@dataclass(frozen=True)
+class Planner:
+    """With `checks_skips`, every answer is put to the skip patterns, since they may have changed.
+
+    With `rescore_since`, rows that were scored before then are due as well.
+    """
+
+    settings: Settings
+    catalogue: Catalogue
+    outdated_rows: outdated.OutdatedRows
+    checks_skips: bool
+    rescore_since: datetime | None
+
+    def plan(self, rows: Spool, sink: Sink, stack: ExitStack) -> Plan:
+        """Raises, before anything is written, where the job's settings ask for too much."""
+        job, id_column = self.settings.job, sink.id_column()
+        wanted = ["id", "text_hash", "source_hash", "status", "scored_at", *outdated.COLUMNS]
+        with scratch() as db:
+            db.load("incoming", _INCOMING, (self._incoming(batch, id_column) for batch in rows))
+            with sink.read(wanted) as stored:
+                stored_rows = db.load("stored", _STORED, map(self._stored, stored))
+            db.execute(_FIND_REPEATS)
+            rejected = db.mask(rows.rows, _REJECTED)
+            unchanged, brings_in_line = self._unchanged(db, rows.rows)
+            to_score = ~(rejected | unchanged | db.mask(rows.rows, _LATER_REPEATS))
+
+            absent, absent_outdated = db.row(f"SELECT count(*), count_if(outdated) {_NOT_IN_INPUT}")
+            if job.prune and absent:
+                _refuse_deep_prune(absent, stored_rows, job.max_pruned, rejected)
+            query = f"SELECT coalesce(spelling, id) AS id {_NOT_IN_INPUT}"
+            gone = db.stream(query) if job.prune and absent else ()
+            keys = (pa.table({"id": id_column.convert(batch["id"])}) for batch in gone)
+            return Plan(
+                to_score=to_score,
+                rejected=rejected,
+                brings_in_line=brings_in_line,
+                gone=stack.enter_context(spooled(pa.schema({"id": id_column.type}), keys)),
+                out_of_reach=0 if job.prune else absent,
+                outdated=0 if job.prune else absent_outdated or 0,
+                respelled=_respelled(db, to_score, id_column),
+                id_column=id_column,
+            )
+
+    def _unchanged(self, db: Scratch, size: int) -> tuple[Mask, bool]:
+        unchanged, brings_in_line = np.zeros(size, bool), False
+        for batch in db.stream(
+            _UNEDITED,
+            checks_skips=self.checks_skips,
+            rescore_since=self.rescore_since,
+            calibration=self.settings.job.rescore_calibration,
+        ):
+            position, improves, is_outdated, to_rescore = (c.to_numpy() for c in batch.columns)
+            unchanged[position[~(improves | is_outdated | to_rescore)]] = True
+            brings_in_line |= bool(is_outdated.any())
+        return unchanged, brings_in_line
+
+    def _incoming(self, batch: pa.Table, id_column: IdColumn) -> pa.Table:
+        status = map_distinct(batch["domain"], lambda d: self.catalogue[d].status, pa.string())
+        if self.checks_skips:
+            skipped = is_skipped(batch["response"], self.settings.scoring.skip_patterns)
+            status = pc.if_else(skipped, "skipped", status)
+        status = pc.if_else(batch["problem"].is_valid(), "invalid", status)
+        return _comparable(batch, id_column.convert(batch["id"]), status)
+
+    def _stored(self, batch: pa.Table) -> pa.Table:
+        batch = in_shard(with_own_types(batch), self.settings.job.shard)
+        shared = _comparable(batch, batch["id"], batch["status"]).columns
+        added = [batch["calibration_id"], batch["scored_at"], self.outdated_rows.among(batch)]
+        return pa.table(shared + added, _STORED.names)
 
 
-def _incoming(batch: pa.Table, catalogue: Catalogue) -> pa.Table:
-    status = map_distinct(batch["domain"], lambda name: catalogue[name].status, pa.string())
-    return _keys(batch, pc.if_else(batch["problem"].is_valid(), "invalid", status))
-
-
-def _done(batch: pa.Table) -> pa.Table:
-    batch = with_own_types(batch)
-    keys = _keys(batch, batch["status"])
-    return pa.table([*keys.columns, batch["calibration_id"], batch["scored_at"]], _DONE.names)
-
-
-def _keys(batch: pa.Table, status: pa.Array) -> pa.Table:
+def _comparable(batch: pa.Table, ids: pa.Array, status: pa.Array) -> pa.Table:
+    same, written = identity(ids), as_text(ids)
+    spelling = pc.if_else(pc.equal(same, written), None, written)
     content = pc.binary_join_element_wise(
         batch["text_hash"], batch["source_hash"].fill_null(""), ""
     )
-    return pa.table([as_text(batch["id"]), content, pc.index_in(status, _STANDINGS)], _KEYS.names)
+    return pa.table([same, spelling, content, pc.index_in(status, _STATUSES)], _INCOMING.names)
 
 
-def _gone(db: Scratch, job: JobSettings) -> Iterator[pa.Table]:
-    for ids in db.stream("SELECT id FROM done ANTI JOIN incoming USING (id)"):
-        yield in_shard(ids, job.shard)
+def _respelled(db: Scratch, to_score: Mask, id_column: IdColumn) -> pa.Table:
+    """Only a text column can hold one id in several spellings."""
+    found = [pa.table({"position": pa.array([], pa.int64()), "id": pa.array([], pa.string())})]
+    spellings = (
+        "SELECT (SELECT count(spelling) FROM incoming) + (SELECT count(spelling) FROM stored)"
+    )
+    if id_column.type == pa.string() and to_score.any() and db.row(spellings)[0]:
+        found += [batch.filter(to_score[batch["position"]]) for batch in db.stream(_RESPELLED)]
+    return pa.concat_tables(found)
+
+
+def _refuse_deep_prune(absent: int, stored: int, most: float, rejected: Mask) -> None:
+    if rejected.all():
+        raise InputError("No input row is usable, so --prune would delete every scored row.")
+    if absent > most * stored:
+        raise InputError(
+            f"--prune would delete {absent:,} of {stored:,} rows, and the limit is {most:.0%}. "
+            "Nothing was changed. If the input is complete, allow it with --max-pruned 1."
+        )

@@ -1,61 +1,138 @@
-"""The rejects table: input rows that have no id of their own, and so no place in the output."""
+"""The rejects table: input rows that have no usable id, and so no place in the output.
+
+A reject stays listed until a run finds it mended or gone, since the gate counts it until then.
+"""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.config import Settings
-from groundlens_ops.geometry.heldout import Mask
+from groundlens_ops.config import OutputSettings, Settings
+from groundlens_ops.scoring.ledger import Scope
+from groundlens_ops.scoring.plan import Plan
+from groundlens_ops.scoring.responses import INPUT_ROW, in_shard
+from groundlens_ops.tables.ids import identity
 from groundlens_ops.tables.locations import open_sink
-from groundlens_ops.tables.rows import LIMITS, TIME, as_text, hashes
-from groundlens_ops.tables.scratch import filtered
-from groundlens_ops.tables.sink import Kind
+from groundlens_ops.tables.rows import LIMITS, TIME, as_text, hashes, within
+from groundlens_ops.tables.scored import with_types
+from groundlens_ops.tables.scratch import filtered, scratch
+from groundlens_ops.tables.sink import Kind, Sink
 from groundlens_ops.tables.spool import Spool
 
-_SCHEMA = pa.schema(
-    {
-        "reject_key": pa.string(),
-        "id": pa.string(),
-        "domain": pa.string(),
-        "reason": pa.string(),
-        "input_row": pa.int64(),
-        "text_hash": pa.string(),
-        "rejected_at": TIME,
-    }
-)
-_KIND = Kind("reject_key", _SCHEMA.names, _SCHEMA)
+_SIGNATURE = {
+    "reject_key": pa.string(),
+    "id": pa.string(),
+    "domain": pa.string(),
+    "reason": pa.string(),
+    "input_row": pa.int64(),
+    "text_hash": pa.string(),
+    "rejected_at": TIME,
+}
+_SCHEMA = pa.schema(_SIGNATURE | {"event_time": TIME, "input_hash": pa.string()})
+_KIND = Kind("reject_key", list(_SIGNATURE), _SCHEMA)
+
+_SEEN = pa.schema({"id": pa.string(), "content": pa.string()})
+_REJECTED = pa.schema([*_SEEN, ("reject_key", pa.string())])
+_EARLIER = pa.schema([*_REJECTED, ("same_input", pa.bool_()), ("read_again", pa.bool_())])
+_NEW = """
+    SELECT count(*) - (SELECT count(*) FROM earlier SEMI JOIN rejected USING (content))
+    FROM rejected
+"""
+# A reject from another input is settled when its row, or its id, has come again in this one.
+_SETTLED = """
+    SELECT reject_key FROM earlier ANTI JOIN rejected USING (reject_key)
+    WHERE read_again OR content IN (SELECT content FROM seen)
+        OR (NOT same_input AND id IN (SELECT id FROM seen))
+"""
 
 
-def record_rejects(rows: Spool, rejected: Mask, settings: Settings, *, whole: bool) -> None:
-    """A run over the `whole` input replaces the rejects table, and any other adds to it."""
-    sink = open_sink(settings.output, _KIND, "_rejects")
-    if not rejected.any() and not (whole and sink.exists()):
-        return
-    positions = np.flatnonzero(rejected)
+@dataclass(frozen=True)
+class RejectsUpdate:
+    """Brings the rejects table up to date with one run.
 
-    def batches() -> Iterator[pa.Table]:
-        start = 0
-        for batch in filtered(rows, rejected):
-            ids = as_text(batch["id"])
-            numbers = pa.array(positions[start : (start := start + len(batch))] + 1)
+    `reads_all` says that the run read every row of its scope, which one with a watermark does not.
+    With `any_input`, the run's input is all that there is, so rejects of other inputs go too.
+    """
+
+    settings: Settings
+    scope: Scope
+    reads_all: bool
+    any_input: bool
+
+    def apply(self, rows: Spool, plan: Plan) -> int:
+        """Returns how many rejects were not listed before."""
+        sink = _open(self.settings.output)
+        if not sink.exists() and not plan.rejected.any():
+            return 0
+        sink.begin(_SCHEMA)
+        with scratch() as db:
+            with sink.read(_SCHEMA.names) as earlier:
+                listed = db.load("earlier", _EARLIER, map(self._earlier, earlier))
+            db.load("rejected", _REJECTED, self._write(sink, rows, plan))
+            db.load("seen", _SEEN, map(_seen, rows) if listed else ())
+            sink.publish(without=db.stream(_SETTLED))
+            return max(db.row(_NEW)[0], 0)
+
+    def _write(self, sink: Sink, rows: Spool, plan: Plan) -> Iterator[pa.Table]:
+        for batch in filtered(rows, plan.rejected):
+            ids, seen = as_text(batch["id"]), _seen(batch)
+            reasons = {
+                "id is missing": ids.is_null(),
+                f"id does not fit the table's id column, which holds {plan.id_column}": (
+                    plan.id_column.convert(batch["id"]).is_null()
+                ),
+            }
+            found = pc.make_struct(*reasons.values(), field_names=list(reasons))
+            input_hash = pa.repeat(self.scope.input, len(batch))
+            parts = [ids.fill_null(""), seen["content"], as_text(batch[INPUT_ROW]), input_hash]
             columns = [
-                hashes([ids.fill_null(""), batch["text_hash"], as_text(numbers)]),
+                keys := hashes(parts),
                 ids,
                 pc.utf8_slice_codeunits(batch["domain"], 0, LIMITS["domain"]),
-                pc.if_else(ids.is_null(), "id is missing", "other rows have the same id"),
-                numbers,
+                pc.case_when(found, *reasons, "other rows have the same id"),
+                batch[INPUT_ROW],
                 batch["text_hash"],
                 pa.repeat(datetime.now(UTC), len(batch)),
+                _event_times(batch),
+                input_hash,
             ]
-            yield pa.table(columns, schema=_SCHEMA)
+            sink.upsert(pa.table(columns, schema=_SCHEMA))
+            yield seen.append_column("reject_key", keys)
 
-    if whole:
-        sink.replace(_SCHEMA, batches())
+    def _earlier(self, batch: pa.Table) -> pa.Table:
+        """Leaves out the rejects of other shards and windows, which this run says nothing about."""
+        batch = in_shard(with_types(batch, _SCHEMA), self.settings.job.shard)
+        batch = batch.filter(within(batch["event_time"], self.scope.window).fill_null(True))
+        same_input = pc.equal(batch["input_hash"], self.scope.input).fill_null(True)
+        read_again = pc.and_(pc.or_(same_input, self.any_input), self.reads_all)
+        added = [batch["reject_key"], same_input, read_again]
+        return pa.table(_seen(batch).columns + added, _EARLIER.names)
+
+
+@contextmanager
+def read_rejects(output: OutputSettings) -> Iterator[Iterator[pa.Table]]:
+    """Each listed reject's `domain`, `rejected_at` and `event_time`. There may be no table."""
+    sink = _open(output)
+    if not sink.exists():
+        yield iter(())
         return
-    sink.begin(_SCHEMA)
-    for batch in batches():
-        sink.upsert(batch)
-    sink.publish()
+    with sink.read(["domain", "rejected_at", "event_time"]) as batches:
+        yield (with_types(batch, _SCHEMA) for batch in batches)
+
+
+def _open(output: OutputSettings) -> Sink:
+    return open_sink(output, _KIND, "_rejects")
+
+
+def _seen(batch: pa.Table) -> pa.Table:
+    times = as_text(_event_times(batch).cast(pa.int64())).fill_null("")
+    content = pc.binary_join_element_wise(batch["text_hash"], times, "@")
+    return pa.table([identity(batch["id"]), content], _SEEN.names)
+
+
+def _event_times(batch: pa.Table) -> pa.Array:
+    return batch["event_time"] if "event_time" in batch.column_names else pa.nulls(len(batch), TIME)

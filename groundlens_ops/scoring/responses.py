@@ -13,10 +13,14 @@ from groundlens_ops.config import Settings, Shard
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.columns import Wanted
 from groundlens_ops.tables.database import Bounds
+from groundlens_ops.tables.ids import identity
 from groundlens_ops.tables.locations import open_source
 from groundlens_ops.tables.rows import as_text, empty, hashes, standardise, text_hashes, within
 from groundlens_ops.tables.scored import scored_schema
 from groundlens_ops.tables.source import Source, rebatched
+
+# Named so that no pass-through column is likely to clash with it.
+INPUT_ROW = "_input_row"
 
 
 @contextmanager
@@ -48,8 +52,11 @@ def open_responses(
         yield replace(rows, schema=schema, batches=completed(rows.batches))
 
 
-def in_scope(source: Source, settings: Settings) -> Iterator[pa.Table]:
-    """The rows of this job's window and shard. A row without a time is in every window."""
+def in_scope(source: Source, settings: Settings) -> Source:
+    """The rows of this job's window and shard, each with `INPUT_ROW`, its number from 1.
+
+    A row without a time is in every window.
+    """
     job, window = settings.job, settings.window
     if "id" not in source.origins and (job.shard or job.prune or window.is_set):
         raise InputError(
@@ -58,17 +65,25 @@ def in_scope(source: Source, settings: Settings) -> Iterator[pa.Table]:
         )
     if window.is_set and "event_time" not in source.origins:
         raise InputError("--since and --until need an `event_time` column.")
-    for batch in source.batches:
-        if window.is_set:
-            batch = batch.filter(within(batch["event_time"], window).fill_null(True))
-        if len(batch := in_shard(batch, job.shard)):
-            yield batch
+
+    def batches() -> Iterator[pa.Table]:
+        start = 1
+        for batch in source.batches:
+            numbers = np.arange(start, start := start + len(batch))
+            batch = batch.append_column(INPUT_ROW, pa.array(numbers))
+            if window.is_set:
+                batch = batch.filter(within(batch["event_time"], window).fill_null(True))
+            if len(batch := in_shard(batch, job.shard)):
+                yield batch
+
+    schema = source.schema.append(pa.field(INPUT_ROW, pa.int64()))
+    return replace(source, schema=schema, batches=batches())
 
 
 def in_shard(batch: pa.Table, shard: Shard | None) -> pa.Table:
     if shard is None:
         return batch
-    keys = as_text(batch["id"]).fill_null("").cast(pa.binary()).to_pylist()
+    keys = identity(batch["id"]).fill_null("").cast(pa.binary()).to_pylist()
     sums = np.fromiter(map(zlib.crc32, keys), np.int64, len(keys))
     return batch.filter(sums % shard.total == shard.number % shard.total)
 

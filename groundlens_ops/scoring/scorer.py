@@ -14,7 +14,8 @@ from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import Settings
 from groundlens_ops.encoding import VectorCache, load_encoder, load_entailer
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.geometry.distances import ZERO_LENGTH, Floats
+from groundlens_ops.geometry.heldout import Ints, Mask
 from groundlens_ops.geometry.indices import dgi_norm
 from groundlens_ops.scoring.catalogue import Assignment, Catalogue
 from groundlens_ops.scoring.evidence import Texts, evidence
@@ -22,6 +23,8 @@ from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
 from groundlens_ops.signals.skipping import is_skipped
 from groundlens_ops.tables.rows import LIMITS, hashes
 from groundlens_ops.tables.scored import SCORES, scored_schema
+
+_OVERRULED = "`dgi_cut` overrules the false-flag budget"
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Scorer:
         for i, problem in enumerate(rows["problem"].to_pylist()):
             own = assigned[spellings[i]]
             columns["domain"][i] = own.domain or spellings[i][: LIMITS["domain"]]
-            columns["status"][i], columns["reason"][i] = _status(problem, skipped[i], own)
+            columns["status"][i], columns["reason"][i] = self._status(problem, skipped[i], own)
             if own.calibration and not problem and not skipped[i]:
                 scorable.append(i)
                 calibrations.append(own.calibration)
@@ -73,6 +76,8 @@ class Scorer:
             scores = self._scores(
                 batch.calibrations[members[0]], measured[np.array(members)], texts
             )
+            for i in batch.scorable[members][scores.pop("overruled")]:
+                columns["reason"][i] = "; ".join(filter(None, [columns["reason"][i], _OVERRULED]))
             for name, values in scores.items():
                 columns[name][batch.scorable[members]] = values
 
@@ -90,13 +95,24 @@ class Scorer:
             schema=schema,
         )
 
+    def _status(
+        self, problem: str | None, skipped: bool, assigned: Assignment
+    ) -> tuple[str, str | None]:
+        if problem:
+            return "invalid", problem
+        if skipped and self._settings.scoring.skip_patterns is None:
+            return "skipped", "the answer is a refusal or a greeting"
+        if skipped:
+            return "skipped", "the answer matches one of `skip_patterns`"
+        return assigned.status, assigned.reason
+
     def _scores(
         self, calibration: Calibration, measured: Measurements, texts: Sequence[Texts]
     ) -> dict[str, Any]:
         scoring = self._settings.scoring
         decided = decide(calibration, measured)
         dgi = decided.signals["dgi"].astype(np.float64)
-        flagged = decided.flagged if scoring.dgi_cut is None else dgi < scoring.dgi_cut
+        flagged = is_flagged(decided.flagged, dgi, measured.magnitude, scoring.dgi_cut)
         spans = evidence(measured, decided.lacking, texts if scoring.evidence_text else None)
         return {
             "dgi": dgi,
@@ -109,14 +125,12 @@ class Scorer:
             "grounding": decided.grounding,
             "basis": decided.basis,
             "p_value": decided.p_value,
-            "flagged": flagged | measured.degenerate,
+            "flagged": flagged,
+            "overruled": flagged != (decided.flagged | measured.degenerate),
             "calibration_id": calibration.calibration_id,
         }
 
 
-def _status(problem: str | None, skipped: bool, own: Assignment) -> tuple[str, str | None]:
-    if problem:
-        return "invalid", problem
-    if skipped:
-        return "skipped", "the answer is a refusal or a greeting"
-    return own.status, own.reason
+def is_flagged(within_budget: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:
+    """The final decision. A response that equals its question is flagged whatever its scores."""
+    return (within_budget if dgi_cut is None else dgi < dgi_cut) | (magnitude < ZERO_LENGTH)

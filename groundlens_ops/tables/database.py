@@ -13,6 +13,7 @@ import pyarrow as pa
 from groundlens_ops.config import SourceSettings
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.columns import Wanted
+from groundlens_ops.tables.ids import IdColumn
 from groundlens_ops.tables.source import Source
 
 Name = tuple[str, ...]
@@ -40,8 +41,13 @@ class Transaction(ABC):
     def execute(self, sql: str) -> None: ...
 
     @abstractmethod
-    def stream(self, sql: str, schema: pa.Schema) -> AbstractContextManager[pa.RecordBatchReader]:
-        """`schema` is what `describe` said of these columns, for drivers that give no types."""
+    def stream(
+        self, sql: str, schema: pa.Schema, *, has_user_query: bool
+    ) -> AbstractContextManager[pa.RecordBatchReader]:
+        """`schema` is what `describe` said of these columns, for drivers that give no types.
+
+        Without `has_user_query`, the statement is a plain scan of one table.
+        """
 
     @abstractmethod
     def describe(self, relation: str) -> pa.Schema: ...
@@ -54,11 +60,22 @@ class Transaction(ABC):
         """Create the table unless it exists."""
 
     @abstractmethod
+    def sql_type(self, kind: pa.DataType) -> str:
+        """The name of the type in which `create` stores such a column."""
+
+    @abstractmethod
     def insert(self, table: Name, rows: pa.Table) -> None: ...
 
     @abstractmethod
     def delete(self, table: Name, keys: pa.Table) -> None:
         """Delete the rows that have these values in the one column of `keys`."""
+
+    def add_column(self, table: Name, column: pa.Field) -> None:
+        definition = f"{self.quote(column.name)} {self.sql_type(column.type)}"
+        self.execute(f"ALTER TABLE {self.quote(*table)} ADD COLUMN {definition}")
+
+    def id_column(self, table: Name, name: str) -> IdColumn:
+        return IdColumn(self.describe(self.quote(*table)).field(name).type)
 
     def fold(self, identifier: str) -> str:
         """What the database makes of an identifier without quotes."""
@@ -72,10 +89,16 @@ class Transaction(ABC):
         return self.quote(column.name)
 
     def select(
-        self, relation: str, columns: Sequence[pa.Field], where: str = "1 = 1"
+        self,
+        relation: str,
+        columns: Sequence[pa.Field],
+        where: str = "1 = 1",
+        *,
+        is_user_query: bool = False,
     ) -> AbstractContextManager[pa.RecordBatchReader]:
         selected = ", ".join(map(self.expression, columns))
-        return self.stream(f"SELECT {selected} FROM {relation} WHERE {where}", pa.schema(columns))
+        sql = f"SELECT {selected} FROM {relation} WHERE {where}"
+        return self.stream(sql, pa.schema(columns), has_user_query=is_user_query)
 
     def locate(self, table: str) -> Name:
         """The table that the user's text names, or the name to give it if there is none.
@@ -101,6 +124,9 @@ class Database(ABC):
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
         """Failures inside the block come out as our own errors, with no secret or row text."""
 
+    def create_if_absent(self) -> None:  # noqa: B027
+        """Make the database's file. Only an embedded database has anything to do here."""
+
     @contextmanager
     def open(
         self, wanted: Wanted, settings: SourceSettings, bounds: Sequence[Bounds] = ()
@@ -123,7 +149,8 @@ class Database(ABC):
                 if bound.column in columns
             ]
             fields = [schema.field(name) for name in dict.fromkeys(columns.values())]
-            with db.select(relation, fields, " AND ".join(["1 = 1", *conditions])) as reader:
+            where = " AND ".join(["1 = 1", *conditions])
+            with db.select(relation, fields, where, is_user_query=not settings.table) as reader:
                 yield Source.renaming(reader.schema, reader, columns)
 
 
@@ -133,7 +160,8 @@ def _within(db: Transaction, column: pa.Field, bounds: Bounds) -> str:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         margin = db.zone_doubt + timedelta(seconds=1)
         for sign, moment, slack in ((">=", bounds.since, -margin), ("<", bounds.until, margin)):
-            if moment:
+            # Beyond these years the margin would overflow, and the bound spares no rows anyway.
+            if moment and 1000 < moment.year < 9999:
                 literal = f"{moment.astimezone(UTC) + slack:%Y-%m-%d %H:%M:%S}"
                 tests.append(f"{name} {sign} TIMESTAMP '{literal}'")
     return f"({name} IS NULL OR {' AND '.join(tests)})"

@@ -1,24 +1,25 @@
 """Publish to a file. Batches are staged beside it, and merged into it in one step.
 
 .scores.parquet.groundlens/staged/   batches that are safe, but that readers do not see yet
-.scores.parquet.groundlens/state/    watermarks
+.scores.parquet.groundlens/state/    notes, such as which runs have not finished
 """
 
-import hashlib
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import pyarrow as pa
 
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 from groundlens_ops.locks import locked
 from groundlens_ops.storage import Place
 from groundlens_ops.tables.file_formats import output_format, read_file, write_file
+from groundlens_ops.tables.ids import IdColumn
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.tables.scratch import filtered, scratch
-from groundlens_ops.tables.sink import Kind, foreign
+from groundlens_ops.tables.sink import Kind, foreign, with_columns
 
 
 class FileSink:
@@ -28,6 +29,9 @@ class FileSink:
         self._place = place.beside(place.name[:stem] + suffix + place.name[stem:])
         self._work = place.beside(f".{self._place.name}.groundlens")
         self._kind, self._schema = kind, pa.schema([])
+        # Is there from the first `begin` until the file exists, and so tells a file that is yet to
+        # be published from one that its user has deleted.
+        self._unpublished = self._work / "state" / "unpublished"
 
     def __str__(self) -> str:
         return str(self._place)
@@ -38,20 +42,38 @@ class FileSink:
     def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
         self._published()
         write_file(self._place, schema, batches)
-        self._clear("staged", "state")
+        self._clear("staged")
+        self._unpublished.remove()
 
     def begin(self, schema: pa.Schema) -> None:
-        published = self._published()
-        self._schema = schema if published is None else self._united(published, schema)
-        if published is None:
-            self._clear("state")
+        if self._published() is None:
+            with locked(self._work / "lock"):
+                if not self._unpublished.exists() and self._published() is None:
+                    self._clear("state")
+                    self._unpublished.write(b"")
         if (self._work / "staged").children():
             self.publish()
+        self._schema = schema
+
+    def id_column(self) -> IdColumn:
+        key = self._kind.key
+        if published := self._published():
+            # Ids are converted to the file's type, unless both are integers and the file's widens.
+            ours, theirs = self._schema.field(key), published.field(key)
+            if not all(pa.types.is_signed_integer(field.type) for field in (ours, theirs)):
+                self._schema = self._schema.set(self._schema.get_field_index(key), theirs)
+            self._schema = self._united(published, self._schema)
+        is_typed = self._format.kind == "parquet"
+        return IdColumn(self._schema.field(key).type if is_typed else pa.string())
 
     @contextmanager
     def read(self, columns: Sequence[str]) -> Iterator[Iterable[pa.Table]]:
         with locked(self._work / "lock"):  # in a bucket, a replaced file vanishes under its reader
-            yield self._rows([self._place] if self._published() else [], columns)
+            present = [
+                name for name in (self._published() or pa.schema([])).names if name in columns
+            ]
+            batches = self._rows([self._place] if present else [], present)
+            yield (with_columns(batch, columns) for batch in batches)
 
     def upsert(self, batch: pa.Table) -> None:
         name = f"{time.time_ns():020d}-{uuid.uuid4().hex[:8]}.parquet"
@@ -62,11 +84,12 @@ class FileSink:
         with locked(self._work / "lock"), scratch() as db:
             staged, published = (self._work / "staged").children(), self._published()
             doomed = db.load("doomed", key, map(_keys, without))
-            if published and not staged and not doomed:
+            complete = published and set(self._schema.names) <= set(published.names)
+            if (complete and not staged and not doomed) or not (staged or self._schema.names):
                 return
             parts = [self._place, *staged] if published else staged
-            schema = self._schema
-            for part in parts:
+            schema = self._united(published or self._schema, self._schema)
+            for part in staged:
                 with read_file(part, self._kind.types) as reader:
                     schema = self._united(schema, reader.schema)
             count = db.load("parts", key, map(_keys, self._rows(parts, [self._kind.key])))
@@ -78,16 +101,18 @@ class FileSink:
             for part in staged:  # oldest first, so that a crash here cannot revive an old row
                 part.remove()
             self._place.remove_drafts()
+            self._unpublished.remove()
 
     def recall(self, name: str) -> str | None:
         file = self._state(name)
         return file.read().decode() if file.exists() else None
 
-    def remember(self, name: str, value: str) -> None:
-        self._state(name).write(value.encode())
+    def amend(self, name: str, change: Callable[[str | None], str]) -> None:
+        with locked(self._work / "lock"):
+            self._state(name).write(change(self.recall(name)).encode())
 
     def _state(self, name: str) -> Place:
-        return self._work / "state" / hashlib.sha256(name.encode()).hexdigest()[:24]
+        return self._work / "state" / digest(name)
 
     def _clear(self, *folders: str) -> None:
         for folder in folders:

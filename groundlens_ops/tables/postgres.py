@@ -12,10 +12,13 @@ from adbc_driver_postgresql import dbapi
 
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.database import Database, Name, Transaction
+from groundlens_ops.tables.ids import IdColumn
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.tables.urls import Url
 
 _LONGEST_NAME = 63
+# An index entry may take 2,704 bytes, its own header included.
+_MOST_ID_BYTES = 2600
 _TYPES = {
     "bool": "boolean", "int8": "smallint", "int16": "smallint", "int32": "integer",
     "int64": "bigint", "uint8": "smallint", "uint16": "integer", "uint32": "bigint",
@@ -67,7 +70,9 @@ class _PostgresTransaction(Transaction):
         self._rows(sql)
 
     @contextmanager
-    def stream(self, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatchReader]:
+    def stream(
+        self, sql: str, schema: pa.Schema, *, has_user_query: bool
+    ) -> Iterator[pa.RecordBatchReader]:
         with self._connection.cursor() as cursor:
             cursor.execute(sql)
             yield cursor.fetch_record_batch()
@@ -94,10 +99,22 @@ class _PostgresTransaction(Transaction):
         if len(table[-1].encode()) > _LONGEST_NAME:
             raise InputError(f"PostgreSQL would cut the name {table[-1]} to {_LONGEST_NAME} bytes.")
         columns = ", ".join(
-            f"{self.quote(f.name)} {_sql_type(f.type)}{' PRIMARY KEY' * (f.name == key)}"
+            f"{self.quote(f.name)} {self.sql_type(f.type)}{' PRIMARY KEY' * (f.name == key)}"
             for f in schema
         )
         self.execute(f"CREATE TABLE IF NOT EXISTS {self.quote(*table)} ({columns})")
+
+    def sql_type(self, kind: pa.DataType) -> str:
+        if pa.types.is_timestamp(kind):
+            return "timestamptz" if kind.tz else "timestamp"
+        if isinstance(kind, pa.OpaqueType) and kind.type_name == "numeric":
+            return "numeric"
+        return _TYPES.get(str(kind)) or _TYPES.get(re.split(r"\W", str(kind))[0], "text")
+
+    def id_column(self, table: Name, name: str) -> IdColumn:
+        column = super().id_column(table, name)
+        is_text = column.type == pa.string()
+        return IdColumn(column.type, most_bytes=_MOST_ID_BYTES) if is_text else column
 
     def insert(self, table: Name, rows: pa.Table) -> None:
         names = ", ".join(map(self.quote, rows.column_names))
@@ -136,17 +153,10 @@ class _PostgresTransaction(Transaction):
             return cursor.fetchall()
 
 
-def _sql_type(kind: pa.DataType) -> str:
-    if pa.types.is_timestamp(kind):
-        return "timestamptz" if kind.tz else "timestamp"
-    if isinstance(kind, pa.OpaqueType) and kind.type_name == "numeric":
-        return "numeric"
-    return _TYPES.get(str(kind)) or _TYPES.get(re.split(r"\W", str(kind))[0], "text")
-
-
 def _portable(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """What COPY cannot carry goes as text, in which PostgreSQL allows no NUL."""
-    if pa.types.is_primitive(column.type) or column.type == pa.binary():
+    is_native = pa.types.is_primitive(column.type) and column.type != pa.uint64()
+    if is_native or column.type == pa.binary():
         return column
     return pc.replace_substring(as_text(column), "\0", "\ufffd")
 

@@ -7,6 +7,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
 from itertools import pairwise
 
 import numpy as np
@@ -22,6 +23,9 @@ from groundlens_ops.tables.source import Source
 
 TIME = pa.timestamp("us", "UTC")
 LIMITS = {"domain": 200, "question": 100_000, "response": 100_000, "context": 2_000_000}
+
+# Python's own range, less a day at each end so that every time zone can show them.
+_EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
 
 _LABELS = {
     **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True),
@@ -73,24 +77,43 @@ def hashes(columns: list[pa.Array]) -> pa.Array:
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """Any column as text: UUIDs spelled the usual way, lists and objects as JSON."""
+    """Any column as text: UUIDs spelled the usual way, lists and objects as JSON.
+
+    A byte that is not UTF-8 becomes an escape such as \\xff.
+    """
     if pa.types.is_nested(column.type):
         return as_json(column.to_pylist()).storage
     if column.type == pa.uuid():
         return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
     if isinstance(column.type, pa.BaseExtensionType):
-        return column.cast(column.type.storage_type).cast(pa.string())
-    return column.cast(pa.string())
+        column = column.cast(column.type.storage_type)
+    try:
+        return column.cast(pa.string())
+    except pa.ArrowInvalid:  # bytes that are not UTF-8
+        texts = [v and v.decode(errors="backslashreplace") for v in column.to_pylist()]
+        return pa.array(texts, pa.string())
 
 
 def to_times(column: pa.Array, name: str) -> pa.Array:
-    """UTC, which is also assumed where no zone is given. Null where text is not ISO 8601."""
-    if pa.types.is_temporal(column.type) or column.null_count == len(column):
-        return (
-            column.cast(TIME, safe=False)
-            if len(column.drop_null())
-            else pa.nulls(len(column), TIME)
-        )
+    """UTC, which is also assumed where no zone is given.
+
+    Null where text is not ISO 8601, and outside the years 1 to 9999.
+    """
+    if column.null_count == len(column):
+        return pa.nulls(len(column), TIME)
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        times = column.cast(TIME, safe=False)
+        seconds = column.cast(pa.timestamp("s", "UTC"), safe=False)  # these cannot overflow
+    elif pa.types.is_temporal(column.type):
+        raise InputError(f"`{name}` holds times of day or durations. It must include the date.")
+    else:
+        times = seconds = _parsed_times(column, name)
+    bounds = [pa.scalar(bound, seconds.type) for bound in (_EARLIEST, _LATEST)]
+    usable = pc.and_(pc.greater_equal(seconds, bounds[0]), pc.less(seconds, bounds[1]))
+    return pc.if_else(usable, times, None)
+
+
+def _parsed_times(column: pa.Array, name: str) -> pa.Array:
     import pandas as pd
 
     text = pc.utf8_trim_whitespace(as_text(column))
@@ -119,8 +142,14 @@ def within(times: pa.Array, window: WindowSettings) -> pa.Array:
 
 def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
     given = {name: plain(batch[name]) for name in batch.column_names}
-    rows = dict(given)
     faults: dict[str, pa.Array] = {}
+    for name, column in given.items():
+        if (broken := _not_utf8(column, name)) is not None:
+            if name in LIMITS:
+                faults[f"{name} is not UTF-8 text"] = broken
+            if name in LIMITS or column.type == pa.string():
+                given[name] = as_text(column.cast(pa.binary()))
+    rows = dict(given)
 
     given.setdefault("domain", pa.repeat(DEFAULT_DOMAIN, len(batch)))
     for name in ("domain", "question", "response"):
@@ -139,9 +168,10 @@ def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
     for name in ("event_time", "updated_at"):
         if name in given:
             rows[name] = to_times(given[name], name)
-            if not pa.types.is_temporal(given[name].type):
-                unread = pc.and_(rows[name].is_null(), _filled(as_text(given[name])))
-                faults[f"{name} is not an ISO 8601 time"] = unread
+            is_typed = pa.types.is_temporal(given[name].type)
+            present = given[name].is_valid() if is_typed else _filled(as_text(given[name]))
+            unread = pc.and_(rows[name].is_null(), present)
+            faults[f"{name} is not an ISO 8601 time before 9999-12-31"] = unread
     if "grounded" in given:
         labels = _text(given["grounded"], "grounded")
         rows["grounded"] = map_distinct(
@@ -172,6 +202,21 @@ def plain(column: pa.ChunkedArray) -> pa.Array:
     return array
 
 
+def _not_utf8(column: pa.Array, name: str) -> pa.Array | None:
+    """Which cells are not UTF-8, or None where all are. Parquet does not check its strings."""
+    is_bytes = column.type in (pa.binary(), pa.large_binary(), pa.binary_view())
+    try:
+        (column.cast(pa.string()) if is_bytes else column).validate(full=True)
+    except pa.ArrowInvalid as error:
+        if "utf8" not in str(error).lower():
+            return None
+        if not is_bytes and column.type != pa.string():
+            raise InputError(f"`{name}` holds text that is not UTF-8.") from None
+        raw = column.cast(pa.binary())
+        return pc.not_equal(as_text(raw).cast(pa.binary()), raw).fill_null(False)
+    return None
+
+
 def _text(column: pa.Array, name: str) -> pa.Array:
     if column.type == pa.json_():
         values = [text and json.loads(text) for text in column.storage.to_pylist()]
@@ -188,10 +233,15 @@ def _ids(column: pa.Array) -> pa.Array:
     if pa.types.is_nested(column.type) or column.type == pa.json_():
         return _text(column, "id")
     if pa.types.is_floating(column.type):  # integers, after pandas met a missing one
-        try:
-            return column.cast(pa.int64())
-        except pa.ArrowInvalid:
-            raise InputError("`id` holds fractions. It must be text, integers or UUIDs.") from None
+        exact = 2 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
+        if not pc.all(pc.less(pc.abs(column), float(exact)), min_count=0).as_py():
+            raise InputError(
+                "`id` holds floating-point numbers so large that they have been rounded. Export it "
+                "as text or integers."
+            )
+        if not pc.all(pc.equal(column, pc.floor(column)), min_count=0).as_py():
+            raise InputError("`id` holds fractions. It must be text, integers or UUIDs.")
+        return column.cast(pa.int64())
     if column.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(
         column.type
     ):

@@ -44,9 +44,13 @@ def scored_schema(rows: pa.Schema, passthrough: tuple[str, ...]) -> pa.Schema:
 
 
 def with_own_types(batch: pa.Table) -> pa.Table:
+    return with_types(batch, TYPES)
+
+
+def with_types(batch: pa.Table, types: pa.Schema) -> pa.Table:
     """Undo what a database did to our columns, such as storing booleans as integers."""
     columns = {name: plain(batch[name]) for name in batch.column_names}
-    for field in TYPES:
+    for field in types:
         if field.name in columns:
             column = columns[field.name]
             columns[field.name] = (

@@ -47,6 +47,10 @@ class Scratch:
         reader = self._connection.sql(sql, params=parameters).to_arrow_reader(BATCH_ROWS)
         return (pa.Table.from_batches([batch]) for batch in reader)
 
+    def row(self, sql: str) -> tuple[Any, ...]:
+        """The one row that the query returns."""
+        return self._connection.sql(sql).fetchall()[0]
+
     def mask(self, size: int, sql: str, **parameters: Any) -> Mask:
         """True at the positions that the query returns."""
         mask = np.zeros(size, bool)

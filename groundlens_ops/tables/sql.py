@@ -8,15 +8,18 @@ from typing import Any
 
 import pyarrow as pa
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 from groundlens_ops.errors import InputError
 from groundlens_ops.tables.database import Database, Name, Transaction
 from groundlens_ops.tables.frames import as_json, as_strings, from_values
+from groundlens_ops.tables.ids import IdColumn
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.tables.urls import Url
 
 _ROWS_A_FETCH = 1000
 _KEYS_A_STATEMENT = 500
+# MySQL indexes 3,072 bytes, and a character may take four.
 _LONGEST_KEY = 700
 
 
@@ -80,7 +83,9 @@ class _SqlTransaction(Transaction):
         self._connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
 
     @contextmanager
-    def stream(self, sql: str, schema: pa.Schema) -> Iterator[pa.RecordBatchReader]:
+    def stream(
+        self, sql: str, schema: pa.Schema, *, has_user_query: bool
+    ) -> Iterator[pa.RecordBatchReader]:
         options = {"no_parameters": True, "stream_results": True}
         with self._connection.exec_driver_sql(sql, execution_options=options) as result:
             batches = (
@@ -104,16 +109,32 @@ class _SqlTransaction(Transaction):
     def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
         self._table(table, schema, key).create(self._connection, checkfirst=True)
 
+    def sql_type(self, kind: pa.DataType) -> str:
+        return self._sql_type(kind, is_key=False).compile(self._connection.dialect)
+
+    def id_column(self, table: Name, name: str) -> IdColumn:
+        """From the catalogue, since `describe` knows nothing about an empty table."""
+        columns = sa.inspect(self._connection).get_columns(table[-1], ".".join(table[:-1]) or None)
+        kind = next(column["type"] for column in columns if column["name"].lower() == name)
+        if isinstance(kind, sa.Integer):
+            return IdColumn(pa.int64())
+        if isinstance(kind, sa.Numeric):
+            return IdColumn(pa.decimal128(kind.precision or 38, kind.scale or 0))
+        if isinstance(kind, sa.String):
+            is_enforced = self._connection.dialect.name != "sqlite"
+            return IdColumn(pa.string(), kind.length if is_enforced else None)
+        return IdColumn(pa.date32() if isinstance(kind, sa.Date) else pa.timestamp("us"))
+
     def insert(self, table: Name, rows: pa.Table) -> None:
         if len(rows):
-            self._connection.execute(self._table(table, rows.schema).insert(), _values(rows))
+            self._connection.execute(self._table(table, rows.schema).insert(), self._values(rows))
 
     def delete(self, table: Name, keys: pa.Table) -> None:
         target = self._table(table, keys.schema)
         for start in range(0, len(keys), _KEYS_A_STATEMENT):
             some = [
                 value
-                for row in _values(keys.slice(start, _KEYS_A_STATEMENT))
+                for row in self._values(keys.slice(start, _KEYS_A_STATEMENT))
                 for value in row.values()
             ]
             self._connection.execute(target.delete().where(target.columns[0].in_(some)))
@@ -131,23 +152,40 @@ class _SqlTransaction(Transaction):
         return sa.Table(table[-1], sa.MetaData(), *columns, schema=".".join(table[:-1]) or None)
 
     def _sql_type(self, kind: pa.DataType, *, is_key: bool) -> Any:
-        for test, found in (
-            (pa.types.is_boolean, sa.Boolean()),
-            (pa.types.is_integer, sa.BigInteger()),
-            (pa.types.is_floating, sa.Float(53)),
-            (pa.types.is_timestamp, sa.DateTime()),
-            (pa.types.is_date, sa.Date()),
-        ):
-            if test(kind):
-                return found
-        if pa.types.is_decimal(kind):
-            return sa.Numeric(kind.precision, kind.scale)
+        if (native := self._native_type(kind)) is not None:
+            return native
         if not self._mysql:
             return sa.String(_LONGEST_KEY) if is_key else sa.Text()
         # By default MySQL takes the ids "a" and "A" for one, and cuts text at 64 KB.
         mariadb = getattr(self._connection.dialect, "is_mariadb", False)
         exact = "utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin"
         return sa.String(_LONGEST_KEY, exact) if is_key else sa.Text(2**22, exact)
+
+    def _native_type(self, kind: pa.DataType) -> Any:
+        """None for a type that not every database has, which is stored as text."""
+        if pa.types.is_decimal(kind):
+            return sa.Numeric(kind.precision, kind.scale)
+        if kind == pa.uint64():
+            return None
+        types = (
+            (pa.types.is_boolean, sa.Boolean()),
+            (pa.types.is_integer, sa.BigInteger()),
+            (pa.types.is_floating, sa.Float(53)),
+            (pa.types.is_timestamp, mysql.DATETIME(fsp=6) if self._mysql else sa.DateTime()),
+            (pa.types.is_date, sa.Date()),
+        )
+        return next((found for test, found in types if test(kind)), None)
+
+    def _values(self, rows: pa.Table) -> list[dict[str, Any]]:
+        """Times go as UTC without a zone, which every database can store."""
+        columns = []
+        for column in rows.columns:
+            if pa.types.is_timestamp(column.type):
+                column = column.cast(pa.timestamp("us"), safe=False)
+            elif self._native_type(column.type) is None:
+                column = as_text(column)
+            columns.append(column)
+        return pa.table(columns, rows.column_names).to_pylist()
 
 
 def _widened(kind: pa.DataType) -> pa.DataType:
@@ -166,17 +204,8 @@ def _column(values: Sequence[Any], field: pa.Field) -> pa.Array:
         return as_strings(values)
     try:
         return pa.array(values).cast(field.type)
-    except pa.ArrowException:
-        raise InputError(f"The column {field.name} mixes types. Cast it in a --query.") from None
-
-
-def _values(rows: pa.Table) -> list[dict[str, Any]]:
-    """Times go as UTC without a zone, which every database can store."""
-    columns = []
-    for column in rows.columns:
-        if pa.types.is_timestamp(column.type):
-            column = column.cast(pa.timestamp("us"), safe=False)
-        elif not (pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)):
-            column = as_text(column)
-        columns.append(column)
-    return pa.table(columns, rows.column_names).to_pylist()
+    except (pa.ArrowException, OverflowError):
+        raise InputError(
+            f"The column {field.name} mixes types, or holds integers from 2^63 up. "
+            "Cast it to text in a --query."
+        ) from None

@@ -1,18 +1,19 @@
 """Publish to a database table. One routine serves every database."""
 
-import hashlib
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.tables.database import Database, Name, Transaction
-from groundlens_ops.tables.sink import Kind, foreign
+from groundlens_ops.tables.ids import IdColumn
+from groundlens_ops.tables.sink import Kind, foreign, with_columns
 from groundlens_ops.tables.spool import spooled
 
-# Beside our tables, in their schema: which ones are ours, and their watermarks. Entries are hex
+# Beside our tables, in their schema: which ones are ours, and their notes. Entries are hex
 # digests, so they can stand in SQL as they are.
 _STATE = "groundlens_state"
 _STATE_SCHEMA = pa.schema(dict.fromkeys(["entry", "table_name", "content"], pa.string()))
@@ -21,7 +22,8 @@ _STATE_SCHEMA = pa.schema(dict.fromkeys(["entry", "table_name", "content"], pa.s
 class TableSink:
     def __init__(self, database: Database, table: str, suffix: str, kind: Kind) -> None:
         self._database, self._kind = database, kind
-        with database.transaction(write=True) as db:
+        database.create_if_absent()
+        with database.transaction(write=False) as db:
             *schema, name = db.locate(table)
         self._table: Name = (*schema, name + suffix)
         self._state: Name = (*schema, _STATE)
@@ -35,9 +37,12 @@ class TableSink:
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
         self.begin(schema)
+        column, key = self.id_column(), self._kind.key
         with spooled(schema, batches) as ready, self._publishing() as db:
+            if any(column.convert(batch[key]).null_count for batch in ready):
+                db.execute(f"DROP TABLE {db.quote(*self._table)}")  # it has another type of key
+                db.create(self._table, schema, key)
             db.execute(f"DELETE FROM {db.quote(*self._table)}")
-            self._forget(db)
             for batch in ready:
                 db.insert(self._table, batch)
 
@@ -47,13 +52,17 @@ class TableSink:
         time.sleep(1)
         return self._claim(schema)
 
+    def id_column(self) -> IdColumn:
+        with self._database.transaction(write=False) as db:
+            return db.id_column(self._table, self._kind.key)
+
     @contextmanager
     def read(self, columns: Sequence[str]) -> Iterator[Iterable[pa.Table]]:
         with self._database.transaction(write=False) as db:
             relation = db.quote(*self._table)
-            schema = db.describe(relation)
-            with db.select(relation, list(map(schema.field, columns))) as reader:
-                yield (pa.Table.from_batches([batch]) for batch in reader)
+            present = [field for field in db.describe(relation) if field.name in columns]
+            with db.select(relation, present) as reader:
+                yield (with_columns(batch, columns) for batch in reader)
 
     def upsert(self, batch: pa.Table) -> None:
         with self._publishing() as db:
@@ -69,9 +78,9 @@ class TableSink:
         with self._database.transaction(write=False) as db:
             return self._get(db, self._entry(name))
 
-    def remember(self, name: str, value: str) -> None:
+    def amend(self, name: str, change: Callable[[str | None], str]) -> None:
         with self._publishing() as db:
-            self._put(db, self._entry(name), value)
+            self._put(db, self._entry(name), change(self._get(db, self._entry(name))))
 
     @contextmanager
     def _publishing(self) -> Iterator[Transaction]:
@@ -96,15 +105,18 @@ class TableSink:
             ours = self._get(db, self._entry())
             if not ours or not columns.issuperset(map(db.fold, self._kind.signature)):
                 raise foreign(self)
-            if missing := [name for name in schema.names if db.fold(name) not in columns]:
+            missing = [field for field in schema if db.fold(field.name) not in columns]
+            if theirs := [field.name for field in missing if field not in self._kind.types]:
                 raise InputError(
-                    f"{self} lacks the columns {', '.join(missing)}. Add them, or choose another."
+                    f"{self} lacks the columns {', '.join(theirs)}. Add them, or choose another."
                 )
+            for field in missing:
+                db.add_column(self._table, field)
 
     def _entry(self, name: str | None = None) -> str:
         """The table's own entry, or one that starts with it."""
-        own = _digest(self._table[-1].lower())
-        return own if name is None else own + _digest(self._table[-1] + name)
+        table = digest(self._table[-1].lower())
+        return table if name is None else table + digest(self._table[-1] + name)
 
     def _get(self, db: Transaction, entry: str) -> str | None:
         if not db.exists(self._state):
@@ -122,7 +134,3 @@ class TableSink:
     def _forget(self, db: Transaction) -> None:
         entry = db.quote(db.fold("entry"))
         db.execute(f"DELETE FROM {db.quote(*self._state)} WHERE {entry} LIKE '{self._entry()}_%'")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
