@@ -198,12 +198,13 @@ class JobSettings(Section):
 
 
 class GateSettings(Section):
-    by: str = "domain"
+    by: str | Annotated[tuple[str, ...], Field(min_length=1)] = "domain"
     name: str = "default"
     query: str | None = None
     fail_on: tuple[Literal["warn", "insufficient_data"], ...] = ()
     min_rows: int = Field(default=20, ge=1)
     tolerated_flag_rate: Share | None = None
+    max_flag_rate: Share | None = None
     max_flag_rate_rise: Share = 0.02
     max_drift: Share = 0.10
     max_unscored: Share = 0.05
@@ -212,6 +213,14 @@ class GateSettings(Section):
     max_age_days: float = Field(default=90.0, gt=0)
     review_rows: int = Field(default=20, ge=0)
     write_tables: bool = True
+
+    @property
+    def by_columns(self) -> tuple[str, ...]:
+        return (self.by,) if isinstance(self.by, str) else tuple(dict.fromkeys(self.by))
+
+    @property
+    def by_label(self) -> str:
+        return ", ".join(self.by_columns)
 
 
 class ReportSettings(Section):
@@ -251,7 +260,7 @@ class Settings(Section):
 
     def override(self, /, **overrides: Any) -> Self:
         """A copy with these values, laid out as in the file. None leaves a value as it is."""
-        values = self.model_dump(exclude_unset=True) | {"store": self.store}
+        values: dict[str, Any] = self.model_dump(exclude_unset=True) | {"store": self.store}
         values["output"] = self.output.model_dump()
         for section in ("reference", "responses"):
             if isinstance(given := overrides.get(section), Mapping) and section in values:

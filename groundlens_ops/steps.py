@@ -5,7 +5,8 @@ read -> validate -> embed -> calibrate -> (promoted?)
 responses --------------------------------> score -> gate -> report
 """
 
-from collections.abc import Collection
+import logging
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ import pyarrow as pa
 from groundlens_ops.calibration.candidate import Candidate, DomainResult
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
-from groundlens_ops.errors import InputError
+from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.monitoring import evaluation, gate_tables
 from groundlens_ops.monitoring import gate as gating
 from groundlens_ops.monitoring.evaluation import Evaluation
@@ -25,6 +26,8 @@ from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import ScoreResult, ScoringJob
 from groundlens_ops.validation import reference
 from groundlens_ops.validation.reference import DomainPairs, Reference
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -92,12 +95,27 @@ def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = F
 def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
     """`judge`, remember the window and, for the scored output, write its tables and report."""
     result = judge(settings, table, accept=accept)
-    result.remember()
+
+    def write(what: str, action: Callable[[], GateResult | None]) -> GateResult:
+        """A failing verdict matters more than the records of it, so no error may hide one."""
+        try:
+            return action() or result
+        except (GroundlensError, OSError) as error:
+            if result.passed:
+                raise
+            log.error("The gate could not write %s. %s", what, error)
+            return result
+
+    write("its memory", result.remember)
     if table is not None:
         return result
+    if accept:
+        write("to the job's ledger", lambda: result.accounts.abandon_unfinished(settings))
     if settings.gate.write_tables:
-        gate_tables.publish(result, settings)
-    return report(settings, result) if settings.report.path else result
+        write("its tables", lambda: gate_tables.publish(result, settings))
+    if settings.report.path:
+        return write("its report", lambda: write_report(result, settings, keep_copy=True))
+    return result
 
 
 def report(settings: Settings, result: GateResult) -> GateResult:

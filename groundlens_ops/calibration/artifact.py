@@ -2,23 +2,29 @@
 
 import hashlib
 import json
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from groundlens_ops.errors import StorageError
 
-FORMAT_VERSION = 1
 # Part of every calibration id. Raise it when a change makes the same inputs score differently.
 SCORER_VERSION = 1
 
 
 class Record(BaseModel):
+    """Something that is stored as JSON. It reads its own `format_version` and all earlier ones."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    format_version: ClassVar[int] = 1
 
     def sealed(self) -> bytes:
         content = self.model_dump(mode="json")
-        document = {"format_version": FORMAT_VERSION, "checksum": _checksum(content), **content}
+        document = {
+            "format_version": self.format_version,
+            "checksum": _checksum(content),
+            **content,
+        }
         return json.dumps(document, separators=(",", ":")).encode()
 
     @classmethod
@@ -26,10 +32,10 @@ class Record(BaseModel):
         try:
             content = json.loads(data)
             version, checksum = content.pop("format_version"), content.pop("checksum")
-            if version != FORMAT_VERSION:
+            if version not in range(1, cls.format_version + 1):
                 raise StorageError(
-                    f"{name} has format version {version}, and this release reads "
-                    f"{FORMAT_VERSION}. Upgrade groundlens-ops."
+                    f"{name} has format version {version}, and this release reads up to "
+                    f"{cls.format_version}. Upgrade groundlens-ops."
                 )
             if checksum == _checksum(content):
                 return cls.model_validate(content)

@@ -49,9 +49,12 @@ judges = stack(
     store,
     setting("--table", "output.table", "In a database.  [default: scored_responses]"),
     setting("--query", "gate.query", "Or a query that gives scored rows."),
-    setting("--by", "gate.by", "The column to judge by.  [default: domain]", metavar="COLUMN"),
+    setting(
+        "--by", "gate.by", "A column to judge by; give several for their combinations.  "
+        "[default: domain]", multiple=True, metavar="COLUMN",
+    ),
     window,
-)
+)  # fmt: skip
 fits = stack(
     setting("--budget", "calibration.false_flag_budget", "Share of good answers to flag."),
     setting("--suite", "validation.suite", "Your Great Expectations suite, as JSON."),

@@ -145,6 +145,8 @@ def gated(result: GateResult) -> None:
     for name, verdict in result.domains.items():
         for reason in verdict.reasons:
             line(f"{name}: {reason}.", _COLOURS[verdict.outcome])
+    for finding in result.findings:
+        line(f"{finding.reason}.", _COLOURS[finding.outcome])
     line(result.opening, "bold green" if result.passed else "bold red")
     if result.report:
         line(f"Report: {result.report}")

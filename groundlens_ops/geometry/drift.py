@@ -29,6 +29,11 @@ class Mean:
         return cls(value, rows, counts / rows, (sums - value * counts) / rows)
 
     @classmethod
+    def of_independent_rows(cls, rows: float) -> "Mean":
+        """An average of which nothing is known but that no two of its rows are related."""
+        return cls(0.0, rows, np.ones(1), np.zeros(1))
+
+    @classmethod
     def mixed(cls, parts: Sequence["Mean"], weights: Floats) -> "Mean":
         """The weighted average. Its `rows` are as many as would give the same precision."""
         rows = 1 / sum(w**2 / part.rows for w, part in zip(weights, parts, strict=True))
@@ -68,12 +73,18 @@ def flag_rate_ceiling(
 
 
 def chance_difference(
-    now: Mean, before: Mean, earlier: Sequence[Mean], spread: Callable[[float], float], z: float
+    now: Mean,
+    before: Mean,
+    earlier: Sequence[Mean],
+    spread: Callable[[float], float],
+    z: float,
+    other_variance: float = 0.0,
 ) -> float:
     """How far chance may take `now` from `before`, the average of the `earlier` windows.
 
     That is `z` standard errors, plus what the one bucket that moved most accounts for, so that a
-    single prompt is never enough. `spread(mean)` is the variance of one row.
+    single prompt is never enough. `spread(mean)` is the variance of one row. `earlier` is in the
+    order of time, and `other_variance` is added to that of the rows.
     """
     moved = now.influence - before.influence
     variance = spread((now.value + before.value) / 2) * (1 / now.rows + 1 / before.rows)
@@ -86,6 +97,7 @@ def chance_difference(
         scatter = np.sum((errors - errors.mean(axis=0)) ** 2) / (1 - 1 / len(earlier))
         variance *= max(scatter / sum(spread(before.value) / w.rows for w in earlier), 1.0)
     if len(earlier) > 2:
-        among_windows = float(np.var([window.value for window in earlier], ddof=1))
+        # From the steps between neighbours, so that a steady decline does not pass for noise.
+        among_windows = float(np.mean(np.diff([window.value for window in earlier]) ** 2)) / 2
         variance = max(variance, among_windows * (1 + 1 / len(earlier)))
-    return z * variance**0.5 + float(np.abs(moved).max())
+    return z * (variance + other_variance) ** 0.5 + float(np.abs(moved).max())

@@ -1,7 +1,9 @@
-"""What the gate can hold against one slice. A test of the scores must show both that a change is
-real and that it is large enough to matter."""
+"""What the gate can hold against one slice.
 
-from collections.abc import Iterator, Mapping, Sequence
+A test of the scores must show both that a change is real and that it is large enough to matter.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
@@ -9,21 +11,36 @@ from typing import NamedTuple
 
 import numpy as np
 
-from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.config import GateSettings
 from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.drift import Mean, chance_difference, flag_rate_ceiling
-from groundlens_ops.monitoring.tally import Slice
-from groundlens_ops.monitoring.windows import Outcome, PastSlice, PastWindow
+from groundlens_ops.geometry.drift import Mean, flag_rate_ceiling
+from groundlens_ops.monitoring.comparison import (
+    FLAG_RATE,
+    MEAN_P_VALUE,
+    UNIFORM_VARIANCE,
+    Change,
+    Comparison,
+    Measure,
+)
+from groundlens_ops.monitoring.memory import Precedent
+from groundlens_ops.monitoring.tally import FLAGS, P_VALUES, ROWS, LoadCalibration, Slice
+from groundlens_ops.monitoring.windows import Outcome
 
-_ROWS, _FLAGS, _P_VALUES = range(3)
-_UNIFORM_VARIANCE = 1 / 12
-_WINDOWS_FOR_VOLUME = 3
+# A share is clearly over its limit when chance gives so high a count less often than this.
+_CLEARLY = 0.01
+# The default cap on flagged rows. Good traffic stays far under the first, unless the reference is
+# very small; then the cap rises as far as the reference's size explains, but not past the second.
+_CAP, _HIGHEST_CAP = 0.25, 0.375
 
 
 class Finding(NamedTuple):
     outcome: Outcome
-    reason: str
+    test: str
+    detail: str
+
+    @property
+    def reason(self) -> str:
+        return f"{self.test}: {self.detail}"
 
 
 class _Bar(NamedTuple):
@@ -37,136 +54,196 @@ class _Bar(NamedTuple):
 _FAIL, _WARN = _Bar("fail", 0.005, 1.0), _Bar("warn", 0.05, 0.5)
 
 
-@dataclass(frozen=True)
-class Case:
-    """A slice, with all that it is judged against. `peers` is the number of slices in the run."""
+def over_limit(test: str, count: int, rows: int, limit: float) -> Iterator[Finding]:
+    """A failure if the share is clearly over the limit, and a warning if it is just over."""
+    if count > limit * rows + 1e-9:
+        from scipy.stats import binom
 
-    own: Slice
-    calibrations: Mapping[str, Calibration]
-    passed: Sequence[tuple[PastWindow, PastSlice]]
-    hours: float | None
-    age_days: float | None
+        outcome: Outcome = "fail" if binom.sf(count - 1, rows, limit) < _CLEARLY else "warn"
+        detail = f"{count / rows:.1%} of {rows:,} rows; the limit is {limit:.0%}"
+        yield Finding(outcome, test, detail)
+
+
+@dataclass(frozen=True)
+class SliceTests:
+    """The gate's tests on one slice. `peers` is how many slices share the run's false alarms."""
+
+    counts: Slice
+    load: LoadCalibration
+    precedent: Precedent
     peers: int
     limits: GateSettings
 
     @property
     def can_be_judged(self) -> bool:
-        return self.own.statuses["scored"] >= self.limits.min_rows
+        return self.counts.statuses["scored"] >= self.limits.min_rows
 
     @property
-    def detectable(self) -> float | None:
+    def detectable_flag_rate(self) -> float | None:
         """The lowest flag rate that would have failed."""
         if not self.can_be_judged:
             return None
-        ceilings = [self._ceiling_by_reference(_FAIL), 1.0]
-        if self._shared:
-            ceilings.append(self._ceiling_by_windows(_FAIL))
-        return min(ceilings)
+        by_windows = (
+            c.before + self._allowed(FLAG_RATE, c, _FAIL) for c in self._changes[FLAG_RATE]
+        )
+        return min(self._failing_ceiling, self._cap, 1.0, *by_windows)
 
     @property
     def mean_p_value(self) -> float | None:
-        return self._now(_P_VALUES, list(self.own.buckets)).value if self.own.buckets else None
+        return self._mean(P_VALUES).value if self.counts.buckets else None
 
-    def findings(self) -> Iterator[Finding]:
-        yield from self._volume()
-        yield from self._shares()
-        if self.age_days and self.age_days > self.limits.max_age_days:
-            yield Finding(
-                "warn", f"calibration_age: the calibration is {self.age_days:.0f} days old"
-            )
-        if not self.can_be_judged:
-            counts = self.own.statuses
-            reason = f"too_few_rows: {counts['scored']} rows have their own domain's calibration"
-            reason += f" and {counts['provisional']} are provisional" * bool(counts["provisional"])
-            yield Finding("insufficient_data", f"{reason}; it takes {self.limits.min_rows}")
-            return
-        tests = [self._flag_rate, self._drift_from_reference]
-        tests += [self._flag_rate_rise, self._drift_from_windows] * bool(self._shared)
-        for test in tests:
-            for bar in (_FAIL, _WARN):
-                if found := test(bar):
-                    yield Finding(bar.outcome, found)
-                    break
+    @property
+    def earlier_windows(self) -> int:
+        return max((change.windows for change in self._changes[FLAG_RATE]), default=0)
+
+    @property
+    def is_worse_than_before(self) -> bool:
+        return any(self._worsening(measure, _WARN) for measure in self._changes)
+
+    @property
+    def is_better_than_before(self) -> bool:
+        """By as much as would warn if it were for the worse, chance aside."""
+        return any(
+            -change.worsening > self._least_that_matters(measure, change.before) * _WARN.effect
+            for measure, changes in self._changes.items()
+            for change in changes[:1]
+        )
+
+    def findings(self) -> list[Finding]:
+        found = [*self._volume(), *self._shares()]
+        if self.can_be_judged:
+            for test in (self._flag_rate, self._drift, self._flag_rate_rise, self._drift_over_time):
+                found += _first_finding(test)
+        else:
+            found.append(self._too_few_rows())
+        if not any((f.outcome, f.test) == ("fail", "flag_rate") for f in found):
+            flagged = over_limit("flagged", self.counts.flagged, self.counts.with_scores, self._cap)
+            found += [finding for finding in flagged if self._is_failure(finding)]
+        return found
+
+    def _is_failure(self, over_cap: Finding) -> bool:
+        """The default cap is a backstop, and does not warn. One that the user set does."""
+        return over_cap.outcome == "fail" or self.limits.max_flag_rate is not None
+
+    def _too_few_rows(self) -> Finding:
+        statuses = self.counts.statuses
+        detail = f"{statuses['scored']} rows have their own domain's calibration"
+        if statuses["provisional"]:
+            detail += f" and {statuses['provisional']} are provisional"
+        detail += f"; it takes {self.limits.min_rows}"
+        return Finding("insufficient_data", "too_few_rows", detail)
 
     def _volume(self) -> Iterator[Finding]:
         """Against the quietest earlier window, so that a weekend is no alarm."""
-        earlier = [past.rows / window.hours for window, past in self.passed if window.hours]
-        if self.hours and len(earlier) >= _WINDOWS_FOR_VOLUME:
-            least = min(earlier) * self.hours
-            if self.own.rows < least / 2 and least >= self.limits.min_rows:
-                reason = (
-                    f"volume: {self.own.rows:,} rows, and earlier windows had {least:,.0f} or more"
-                )
-                yield Finding("fail" if self.own.rows < least / 10 else "warn", reason)
+        rows, least = self.counts.rows, self.precedent.quietest_rows
+        if least and least >= self.limits.min_rows and rows < least / 2:
+            detail = f"{rows:,} rows, and earlier windows had {least:,.0f} or more"
+            yield Finding("fail" if rows < least / 10 else "warn", "volume", detail)
 
     def _shares(self) -> Iterator[Finding]:
-        from scipy.stats import binom
-
-        own, limits = self.own, self.limits
-        shares = [
-            ("unscored", own.unscored, own.rows, limits.max_unscored),
-            ("skipped", own.statuses["skipped"], own.rows, limits.max_skipped),
-        ]
-        if own.buckets:
-            usual = 1 - float(self._weights(list(own.buckets)) @ self._each("context_share"))
+        counts, limits = self.counts, self.limits
+        yield from over_limit("unscored", counts.unscored, counts.rows, limits.max_unscored)
+        yield from over_limit(
+            "skipped", counts.statuses["skipped"], counts.rows, limits.max_skipped
+        )
+        if counts.buckets:
+            usual = 1 - float(self._weights @ self._each("context_share"))
             limit = min(usual + limits.max_context_loss, 1.0)
-            shares.append(("without_context", own.without_context, own.statuses["scored"], limit))
-        for name, count, rows, limit in shares:
-            if count > limit * rows + 1e-9:
-                sure = binom.sf(count - 1, rows, limit) < 0.01
-                reason = f"{name}: {count / rows:.1%} of {rows:,} rows; the limit is {limit:.0%}"
-                yield Finding("fail" if sure else "warn", reason)
+            scored = counts.statuses["scored"]
+            yield from over_limit("without_context", counts.without_context, scored, limit)
 
-    def _flag_rate(self, bar: _Bar) -> str | None:
-        rate, ceiling = (
-            self._now(_FLAGS, list(self.own.buckets)).value,
-            self._ceiling_by_reference(bar),
-        )
-        reason = f"flag_rate: {rate:.1%} are flagged; the reference explains up to {ceiling:.1%}"
-        return reason if rate > ceiling else None
+    @cached_property
+    def _cap(self) -> float:
+        """The highest share of rows that may be `flagged`, whatever the cause.
 
-    def _flag_rate_rise(self, bar: _Bar) -> str | None:
-        rate, before = self._now(_FLAGS, self._shared).value, self._before(_FLAGS).value
-        reason = f"flag_rate_rise: {rate:.1%} are flagged, up from {before:.1%} in earlier windows"
-        return reason if rate > self._ceiling_by_windows(bar) else None
+        It holds also where the tests below are blind: for one prompt that repeats, for provisional
+        rows, and for flags that a fixed `dgi_cut` set.
+        """
+        if self.limits.max_flag_rate is not None:
+            return self.limits.max_flag_rate
+        cap = max(_CAP, self.limits.tolerated_flag_rate or 0)
+        if not self.counts.buckets:
+            return cap
+        explained = self._by_chance(Mean.of_independent_rows(self.counts.total(ROWS)), _FAIL)
+        return max(cap, min(explained, _HIGHEST_CAP), self._tolerated(_FAIL))
 
-    def _drift_from_reference(self, bar: _Bar) -> str | None:
+    def _flag_rate(self, bar: _Bar) -> Finding | None:
+        rate = self._mean(FLAGS).value
+        if rate <= self._tolerated(bar) or rate <= (ceiling := self._ceiling(bar)):
+            return None
+        detail = f"{rate:.1%} are flagged; the reference explains up to {ceiling:.1%}"
+        return Finding(bar.outcome, "flag_rate", detail)
+
+    def _drift(self, bar: _Bar) -> Finding | None:
         """Answers like the reference's have uniform p-values, whose mean is 1/2."""
-        names = list(self.own.buckets)
-        now = self._now(_P_VALUES, names)
-        by_reference = _UNIFORM_VARIANCE * self._weights(names) ** 2 @ (1 / self._reference_groups)
-        error = float(np.sqrt(now.variance(_UNIFORM_VARIANCE) + by_reference))
-        least = max(self._z(bar) * error, 2 * self.limits.max_drift * bar.effect)
-        reason = f"drift: the mean p_value is {now.value:.2f}, against 0.50 in the reference"
-        return reason if 0.5 - now.value > least else None
+        now = self._mean(P_VALUES)
+        by_reference = UNIFORM_VARIANCE * self._weights**2 @ (1 / self._reference_groups)
+        error = float(np.sqrt(now.variance(UNIFORM_VARIANCE) + by_reference))
+        if 0.5 - now.value <= max(self._z(bar) * error, 2 * self.limits.max_drift * bar.effect):
+            return None
+        detail = f"the mean p_value is {now.value:.2f}, against 0.50 in the reference"
+        return Finding(bar.outcome, "drift", detail)
 
-    def _drift_from_windows(self, bar: _Bar) -> str | None:
-        now, before = self._now(_P_VALUES, self._shared), self._before(_P_VALUES)
-        earlier = self._by_window(_P_VALUES)
-        by_chance = chance_difference(
-            now, before, earlier, lambda _: _UNIFORM_VARIANCE, self._z(bar)
-        )
-        least = max(by_chance, self.limits.max_drift * bar.effect)
-        reason = f"drift: the mean p_value is {now.value:.2f}, and was {before.value:.2f} before"
-        return reason if before.value - now.value > least else None
+    def _flag_rate_rise(self, bar: _Bar) -> Finding | None:
+        if (change := self._worsening(FLAG_RATE, bar)) is None:
+            return None
+        detail = f"{change.now:.1%} are flagged, up from {change.before:.1%} in earlier windows"
+        return Finding(bar.outcome, "flag_rate_rise", detail)
 
-    def _ceiling_by_reference(self, bar: _Bar) -> float:
-        names, budgets = list(self.own.buckets), self._each("false_flag_budget")
-        weights = self._weights(names)
-        by_chance = flag_rate_ceiling(
-            self._now(_FLAGS, names), budgets, self._reference_groups, weights, self._level(bar)
+    def _drift_over_time(self, bar: _Bar) -> Finding | None:
+        if (change := self._worsening(MEAN_P_VALUE, bar)) is None:
+            return None
+        detail = f"the mean p_value is {change.now:.2f}, and was {change.before:.2f} before"
+        return Finding(bar.outcome, "drift", detail)
+
+    def _worsening(self, measure: Measure, bar: _Bar) -> Change | None:
+        changes = (change for change in self._changes[measure] if change.worsening > 0)
+        return next((c for c in changes if c.worsening > self._allowed(measure, c, bar)), None)
+
+    def _allowed(self, measure: Measure, change: Change, bar: _Bar) -> float:
+        matters = self._least_that_matters(measure, change.before) * bar.effect
+        return max(change.by_chance(self._z(bar)), matters)
+
+    def _least_that_matters(self, measure: Measure, before: float) -> float:
+        if measure is FLAG_RATE:
+            return max(self.limits.max_flag_rate_rise, before / 4)
+        return self.limits.max_drift
+
+    @cached_property
+    def _changes(self) -> dict[Measure, list[Change]]:
+        """Each measure against each baseline that has a precedent for enough of the rows."""
+
+        def of(measure: Measure) -> list[Change]:
+            comparison = Comparison(
+                measure,
+                self.counts,
+                self.load,
+                lambda before: self._least_that_matters(measure, before),
+                self._z(_FAIL),
+            )
+            found = (comparison.against(b, self.limits.min_rows) for b in self.precedent.baselines)
+            return [change for change in found if change]
+
+        return {measure: of(measure) for measure in (FLAG_RATE, MEAN_P_VALUE)}
+
+    @cached_property
+    def _failing_ceiling(self) -> float:
+        return self._ceiling(_FAIL)
+
+    def _ceiling(self, bar: _Bar) -> float:
+        """The highest flag rate that the reference explains, or that is too low to matter."""
+        return max(self._by_chance(self._mean(FLAGS), bar), self._tolerated(bar))
+
+    def _by_chance(self, flags: Mean, bar: _Bar) -> float:
+        budgets = self._each("false_flag_budget")
+        return flag_rate_ceiling(
+            flags, budgets, self._reference_groups, self._weights, self._level(bar)
         )
-        budget = float(weights @ budgets)
+
+    def _tolerated(self, bar: _Bar) -> float:
         if self.limits.tolerated_flag_rate is not None:
-            return max(by_chance, self.limits.tolerated_flag_rate)
-        return max(by_chance, budget * (1 + bar.effect))
-
-    def _ceiling_by_windows(self, bar: _Bar) -> float:
-        now, before = self._now(_FLAGS, self._shared), self._before(_FLAGS)
-        earlier = self._by_window(_FLAGS)
-        by_chance = chance_difference(now, before, earlier, _flag_variance, self._z(bar))
-        matters = max(self.limits.max_flag_rate_rise, before.value / 4) * bar.effect
-        return before.value + max(by_chance, matters)
+            return self.limits.tolerated_flag_rate
+        return float(self._weights @ self._each("false_flag_budget")) * (1 + bar.effect)
 
     def _level(self, bar: _Bar) -> float:
         """Shared among the slices, and between the reference and the earlier windows."""
@@ -176,53 +253,27 @@ class Case:
         return -NormalDist().inv_cdf(self._level(bar))
 
     @cached_property
-    def _shared(self) -> list[str]:
-        """The calibrations that also scored earlier windows. P-values compare only within one."""
-        names = [n for n in self.own.buckets if any(n in past.buckets for _, past in self.passed)]
-        enough = sum(self.own.buckets[name][_ROWS].sum() for name in names) >= self.limits.min_rows
-        return names if enough else []
-
-    @cached_property
     def _reference_groups(self) -> Floats:
         """For each calibration, the groups behind the smallest of its rules that decided here."""
-        return np.array(
-            [
-                min(
-                    self.calibrations[name].rules[basis].n_groups
-                    for own, basis in self.own.histograms
-                    if own == name
-                )
-                for name in self.own.buckets
-            ]
-        )
+        groups = dict.fromkeys(self.counts.buckets, np.inf)
+        for name, basis in self.counts.histograms:
+            groups[name] = min(groups[name], self.load(name).rules[basis].n_groups)
+        return np.array(list(groups.values()))
 
     def _each(self, figure: str) -> Floats:
-        return np.array([getattr(self.calibrations[name], figure) for name in self.own.buckets])
+        return np.array([getattr(self.load(name), figure) for name in self.counts.buckets])
 
-    def _weights(self, names: Sequence[str]) -> Floats:
-        rows = np.array([self.own.buckets[name][_ROWS].sum() for name in names])
+    @cached_property
+    def _weights(self) -> Floats:
+        """Each calibration's share of the scored rows."""
+        rows = np.array([sums[ROWS].sum() for sums in self.counts.buckets.values()])
         return rows / rows.sum()
 
-    def _now(self, what: int, names: Sequence[str]) -> Mean:
-        sums = np.sum([self.own.buckets[name] for name in names], axis=0)
-        return Mean.of(sums[what], sums[_ROWS])
-
-    def _before(self, what: int) -> Mean:
-        """In this window's mix of calibrations."""
-        sums = [
-            np.sum([past.buckets[name] for _, past in self.passed if name in past.buckets], axis=0)
-            for name in self._shared
-        ]
-        return Mean.mixed([Mean.of(s[what], s[_ROWS]) for s in sums], self._weights(self._shared))
-
-    def _by_window(self, what: int) -> list[Mean]:
-        found = (
-            [past.buckets[n] for n in self._shared if n in past.buckets] for _, past in self.passed
-        )
-        totals = [np.sum(buckets, axis=0) for buckets in found if buckets]
-        return [Mean.of(total[what], total[_ROWS]) for total in totals]
+    def _mean(self, row: int) -> Mean:
+        sums = np.sum(list(self.counts.buckets.values()), axis=0)
+        return Mean.of(sums[row], sums[ROWS])
 
 
-def _flag_variance(rate: float) -> float:
-    """Not 0 where no row has been flagged yet."""
-    return max(rate * (1 - rate), 0.005)
+def _first_finding(test: Callable[[_Bar], Finding | None]) -> list[Finding]:
+    finding = test(_FAIL) or test(_WARN)
+    return [finding] if finding else []

@@ -1,26 +1,25 @@
 """The gate's two tables, beside the scored one: its summary, and the review queue."""
 
-import hashlib
 from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from groundlens_ops.config import Settings
+from groundlens_ops.config import GateSettings, Settings, WindowSettings
+from groundlens_ops.digests import digest
 from groundlens_ops.monitoring.gate import GateResult
 from groundlens_ops.tables.locations import open_sink
 from groundlens_ops.tables.rows import TIME
 from groundlens_ops.tables.sink import Kind
 
-_SUMMARY = pa.schema(
-    {
-        **dict.fromkeys(["summary_key", "gated_by", "name", "outcome", "reasons"], pa.string()),
-        **dict.fromkeys(["since", "until", "gated_at"], TIME),
-        **dict.fromkeys(["rows", "earlier_windows"], pa.int64()),
-        **dict.fromkeys(["flag_rate", "detectable_flag_rate", "mean_p_value"], pa.float64()),
-        **dict.fromkeys(["unscored_share", "skipped_share", "without_context_share"], pa.float64()),
-        "calibration_age_days": pa.float64(),
-    }
-)
+_SIGNATURE = {
+    **dict.fromkeys(["summary_key", "gated_by", "name", "outcome", "reasons"], pa.string()),
+    **dict.fromkeys(["since", "until", "gated_at"], TIME),
+    **dict.fromkeys(["rows", "earlier_windows"], pa.int64()),
+    **dict.fromkeys(["flag_rate", "detectable_flag_rate", "mean_p_value"], pa.float64()),
+    **dict.fromkeys(["unscored_share", "skipped_share", "without_context_share"], pa.float64()),
+    "calibration_age_days": pa.float64(),
+}
+_SUMMARY = pa.schema(_SIGNATURE | {"gate": pa.string()})
 _REVIEW = pa.schema(
     {
         "domain": pa.string(),
@@ -37,31 +36,47 @@ def publish(result: GateResult, settings: Settings) -> None:
 
 
 def _publish_summary(result: GateResult, settings: Settings) -> None:
-    """One row for each window and slice."""
-    scope = {"gated_by": settings.gate.by, **settings.window.model_dump()}
+    """One row for each gate, window and slice, and one without a name for the table's findings."""
+    gate, window = settings.gate, settings.window
+    scope = {"gate": gate.name, "gated_by": gate.by_label, **window.model_dump()}
+
+    def key(name: str | None) -> str:
+        return digest([scope, gate.query, name], 32)
+
+    figures: dict[str | None, dict] = {name: vars(v) for name, v in result.domains.items()}
+    if result.findings:
+        figures[None] = {"outcome": result.outcome, "reasons": result.reasons}
     rows = [
-        vars(verdict)
+        found
         | scope
         | {
-            "summary_key": hashlib.sha256(repr([scope, name]).encode()).hexdigest()[:32],
+            "summary_key": key(name),
             "name": name,
-            "reasons": "; ".join(verdict.reasons),
+            "reasons": "; ".join(found["reasons"]),
             "gated_at": datetime.now(UTC),
         }
-        for name, verdict in result.domains.items()
+        for name, found in figures.items()
     ]
-    sink = open_sink(settings.output, Kind("summary_key", _SUMMARY.names, _SUMMARY), "_summary")
+    replaced = [] if result.findings else [key(None)]
+    if gate.name == GateSettings().name:
+        replaced += [_version_1_key(gate.by_label, window, name) for name in result.domains]
+    sink = open_sink(settings.output, Kind("summary_key", list(_SIGNATURE), _SUMMARY), "_summary")
     sink.begin(_SUMMARY)
     sink.upsert(pa.Table.from_pylist(rows, _SUMMARY))
-    sink.publish()
+    sink.publish(without=[pa.table({"summary_key": pa.array(replaced, pa.string())})])
+
+
+def _version_1_key(by: str, window: WindowSettings, name: str) -> str:
+    """The key that format version 1 gave this row, which the new row replaces."""
+    return digest(repr([{"gated_by": by, "since": window.since, "until": window.until}, name]), 32)
 
 
 def _publish_review(result: GateResult, settings: Settings) -> None:
     """The worst flagged rows of the window that was gated last."""
     queues = [
-        own.worst.append_column("review_rank", pa.array(range(1, len(own.worst) + 1), pa.int64()))
-        for own in result.counted.slices.values()
-        if own.worst is not None
+        worst.append_column("review_rank", pa.array(range(1, len(worst) + 1), pa.int64()))
+        for counts in result.counted.slices.values()
+        if (worst := counts.worst) is not None
     ]
     sink = open_sink(
         settings.output, Kind("id", ["id", "review_rank", "text_hash"], _REVIEW), "_review"

@@ -1,12 +1,15 @@
 """One self-contained HTML file about a gated window."""
 
 import json
+import logging
 import secrets
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.resources import files
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +18,7 @@ import pyarrow.compute as pc
 from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
 from groundlens_ops.domains import normalise
+from groundlens_ops.errors import GroundlensError
 from groundlens_ops.geometry.heldout import threshold
 from groundlens_ops.monitoring.gate import GateResult
 from groundlens_ops.monitoring.tally import BINS, Slice, histogram
@@ -24,6 +28,10 @@ from groundlens_ops.tables.database import Bounds
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.tables.sink import foreign
 
+log = logging.getLogger(__name__)
+
+# A report takes 5 MB, so of those that passed cleanly each gate keeps only the latest.
+_KEPT_PASSES = 30
 _MOST_SECTIONS = 60
 _WORST_ROWS = 10
 _CALIBRATIONS = 30
@@ -32,14 +40,43 @@ _LONGEST_QUOTE = 3000
 Texts = dict[tuple[str, str], dict[str, Any]]
 
 
-def write_report(result: GateResult, settings: Settings) -> GateResult:
-    """To `report.path`, in which {date} is the window's first day, or else today."""
+def write_report(result: GateResult, settings: Settings, *, keep_copy: bool = False) -> GateResult:
+    """To `report.path`, in which {date} is the window's first day, or else today.
+
+    The next gate run overwrites that file. So with `keep_copy`, the result links to a copy beside
+    it, which is named for this gate, window and outcome.
+    """
     date = f"{settings.window.since or datetime.now(UTC):%Y-%m-%d}"
     place = Place.at((settings.report.path or "report.html").replace("{date}", date))
     _refuse_foreign(place)
-    place.write(render(result, settings).encode())
-    url = settings.report.url
-    return replace(result, report=url.replace("{date}", date) if url else str(place))
+    # A gate's verdict must not hang on an input that may be long gone.
+    page = render(result, settings, needs_input=not keep_copy).encode()
+    place.write(page)
+    url = (settings.report.url or "").replace("{date}", date)
+    if not keep_copy:
+        return replace(result, report=url or str(place))
+    copy = _keep_copy(place, page, result)
+    folder_url, served_name, rest = url.rpartition(quote(place.name))
+    link = folder_url + quote(copy.name) + rest if served_name else url
+    return replace(result, report=link or str(copy))
+
+
+def _keep_copy(place: Place, page: bytes, result: GateResult) -> Place:
+    """Copies with any outcome but `pass` stay, since an incident may link to them."""
+    name = PurePosixPath(place.name)
+    start = f"{name.stem}.{result.memory.gate}."
+    copy = place.beside(f"{start}{result.memory.window}.{result.outcome}{name.suffix}")
+    copy.write(page)
+    passes = [
+        file
+        for file in Place(place.fs, str(PurePosixPath(place.path).parent)).children()
+        if file.name.startswith(start)
+        and file.name.endswith(f".pass{name.suffix}")
+        and file != copy
+    ]
+    for old in passes[:-_KEPT_PASSES]:
+        old.remove()
+    return copy
 
 
 def _refuse_foreign(place: Place) -> None:
@@ -49,16 +86,23 @@ def _refuse_foreign(place: Place) -> None:
                 raise foreign(place)
 
 
-def render(result: GateResult, settings: Settings) -> str:
+def render(result: GateResult, settings: Settings, *, needs_input: bool) -> str:
     import jinja2  # not at the top, where every scoring job would pay for it
 
     store = Store(settings.store)
-    histories = store.histories() if settings.gate.by == "domain" else {}
+    histories = store.histories() if settings.gate.by_columns == ("domain",) else {}
     keys = {own.name: key for key, own in result.counted.slices.items()}
     shown = [keys[name] for name in result.domains][:_MOST_SECTIONS]
     worst = {key: _worst(result.counted.slices[key]) for key in shown}
     ids = {row["id"] for rows in worst.values() for row in rows}
-    texts = _texts(settings, ids) if settings.report.include_text and ids else {}
+    texts: Texts = {}
+    try:
+        texts = _texts(settings, ids) if settings.report.include_text and ids else {}
+    except (GroundlensError, OSError) as error:
+        if needs_input:
+            raise
+        log.warning("The report shows no row's text, since the input cannot be read. %s", error)
+    flag_rates = result.memory.flag_rates_by_day(shown)
 
     sections = []
     for key in shown:
@@ -74,7 +118,7 @@ def render(result: GateResult, settings: Settings) -> str:
                 "worst": [_with_text(row, texts) for row in worst[key]],
                 "charts": {
                     "scores": _scores(own, result),
-                    "flags": _flag_rates(key, result),
+                    "flags": flag_rates[key],
                     "kappa": _kappas(store, history) if history else [],
                 },
             }
@@ -147,7 +191,7 @@ def _scores(own: Slice, result: GateResult) -> dict[str, Any] | None:
     if not own.histograms:
         return None
     (name, basis), counts = max(own.histograms.items(), key=lambda item: item[1].sum())
-    calibration = result.counted.calibrations[name]
+    calibration = result.load(name)
     held_out = np.array(calibration.rules[basis].held_out)
     return {
         "x": ((BINS[:-1] + BINS[1:]) / 2).tolist(),
@@ -155,14 +199,6 @@ def _scores(own: Slice, result: GateResult) -> dict[str, Any] | None:
         "reference": (histogram(held_out) / len(held_out)).tolist(),
         "threshold": threshold(held_out, calibration.false_flag_budget),
     }
-
-
-def _flag_rates(key: str, result: GateResult) -> list[tuple[str, float]]:
-    days: dict[str, Any] = {}
-    for window in result.memory.earlier:
-        days |= window.slices[key].days if key in window.slices else {}
-    days |= result.counted.slices[key].days
-    return [(day, flagged / rows) for day, (rows, flagged) in sorted(days.items())]
 
 
 def _kappas(store: Store, history: History) -> list[tuple[str, float, str]]:

@@ -124,8 +124,12 @@ class Database(ABC):
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
         """Failures inside the block come out as our own errors, with no secret or row text."""
 
+    def exists(self) -> bool:
+        """False only for an embedded database whose file is not there."""
+        return True
+
     def create_if_absent(self) -> None:  # noqa: B027
-        """Make the database's file. Only an embedded database has anything to do here."""
+        """Make the file of an embedded database."""
 
     @contextmanager
     def open(

@@ -43,6 +43,9 @@ class DuckDb(Database):
     def __str__(self) -> str:
         return str(self.path)
 
+    def exists(self) -> bool:
+        return self.path.exists()
+
     def create_if_absent(self) -> None:
         """Put a whole file in place. DuckDB itself leaves half of one behind on a full disk."""
         self._require(self.path.parent)
