@@ -1,10 +1,15 @@
 """Failures that a user can act on. No message holds row text or a password."""
 
+from groundlens_ops.redaction import redact
+
 
 class GroundlensError(Exception):
-    """A failure whose message names its cause."""
+    """A failure whose message names its cause. Secrets in the message are masked."""
 
     exit_code = 3
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(redact(message))
 
 
 class InputError(GroundlensError):
@@ -17,6 +22,16 @@ class InputError(GroundlensError):
         return cls(
             f"This needs the {extra} extra. In a checkout of groundlens-ops, run: "
             f"pip install '.[{extra}]'  (from a wheel: pip install 'WHEEL[{extra}]')"
+        )
+
+    @classmethod
+    def unreadable_location(cls) -> "InputError":
+        """The location is left out, since nobody can tell which part of it is the password."""
+        return cls(
+            "A location is neither a file's path nor a URL that can be read. It is not shown, as "
+            "it may hold a password. Write a database as postgresql://USER@HOST:PORT/NAME, not as "
+            "a libpq, JDBC or ODBC string. Put a password after USER and a colon, as ${NAME} or "
+            "percent-encoded. Buckets take their credentials from the environment."
         )
 
 

@@ -1,21 +1,31 @@
 """Files on a disk or in a bucket, written so that a reader sees all of one or none."""
 
-import glob
+import asyncio
+import hashlib
 import os
 import re
+import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from groundlens_ops.errors import InputError, StorageError
+from groundlens_ops.redaction import is_connection_string, redact
+
+# These show an object only once its upload is complete, and take no password in a URL.
+_OBJECT_STORES = {"s3", "s3a", "abfs", "abfss", "az", "gs", "gcs"}
+# The module and the extra that installs it, for the schemes that this project tests.
+_DRIVERS = {"s3": ("s3fs", "s3")} | dict.fromkeys(("abfs", "abfss", "az"), ("adlfs", "azure"))
+# Most file systems allow a name 255 bytes, and a draft's name adds 40 to this.
+_NAME_IN_DRAFT = 100
 
 
 def expand(location: str) -> str:
@@ -24,10 +34,40 @@ def expand(location: str) -> str:
     def value(match: re.Match[str]) -> str:
         if match[1] not in os.environ:
             raise InputError(f"The environment variable {match[1]} is not set.")
-        in_login = "://" in location[: match.start()] and "@" in location[match.end() :]
-        return quote(os.environ[match[1]], safe="") if in_login else os.environ[match[1]]
+        before, after = location[: match.start()], location[match.end() :]
+        if "://" in before and "@" in after:
+            return quote(os.environ[match[1]], safe="")
+        if re.search(r"://.*[?&]password=$", before):  # its value may have been escaped already
+            return quote(os.environ[match[1]], safe="%+")
+        return os.environ[match[1]]
 
     return re.sub(r"\$\{(\w+)\}", value, location)
+
+
+def local_path(location: str) -> Path:
+    """Return the absolute path, refusing a connection string that was given in place of one.
+
+    Files and folders that exist may have any name.
+    """
+    path = Path(location).expanduser().resolve()
+    # Path.exists raises where a name is too long, as a token may be.
+    existing = next(filter(os.path.exists, (path, *path.parents)))
+    if is_connection_string(path.relative_to(existing).as_posix()):
+        raise InputError.unreadable_location()
+    return path
+
+
+def _check_url(url: str) -> None:
+    """Refuse a URL whose password a file system would take for a bucket, a port or a path."""
+    if url.startswith("s3://arn:"):  # an access point, whose colons mean neither login nor port
+        return
+    try:
+        parts = urlsplit(url.rpartition("::")[2] if re.match(r"\w+::", url) else url)
+        has_login = parts.password is not None or (parts.port is not None and "@" in parts.path)
+    except ValueError:
+        raise InputError.unreadable_location() from None
+    if not re.match(r"[\w+-]+:(?://|:)", url) or (has_login and parts.scheme in _OBJECT_STORES):
+        raise InputError.unreadable_location()
 
 
 @dataclass(frozen=True)
@@ -41,14 +81,17 @@ class Place:
     def at(cls, location: str | Path) -> Self:
         location = expand(location) if isinstance(location, str) else str(location)
         if "://" not in location:  # fsspec would read "::" in a file's name as a chain of URLs
-            return cls(LocalFileSystem(), Path(location).expanduser().resolve().as_posix())
-        if location.startswith("s3://") and not find_spec("s3fs"):
-            raise InputError.missing_extra("s3")
+            return cls(LocalFileSystem(), local_path(location).as_posix())
+        _check_url(location)
+        module, extra = _DRIVERS.get(location.partition("://")[0], ("", ""))
+        if module and not find_spec(module):
+            raise InputError.missing_extra(extra)
         try:
             # Other workers write here too, so a remembered listing would be wrong.
             return cls(*fsspec.url_to_fs(location, use_listings_cache=False))
         except (ImportError, ValueError) as error:
-            raise InputError(f"Cannot use {location.split(':')[0]}:// paths: {error}") from error
+            cause = redact(str(error), location)
+            raise InputError(f"Cannot use {location.split(':')[0]}:// paths: {cause}") from None
 
     def __str__(self) -> str:
         return self.path if self.is_local else self.fs.unstrip_protocol(self.path)
@@ -63,6 +106,11 @@ class Place:
     @property
     def is_local(self) -> bool:
         return isinstance(self.fs, LocalFileSystem)
+
+    @property
+    def _is_object(self) -> bool:
+        protocol = type(self.fs).protocol
+        return not _OBJECT_STORES.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
 
     def beside(self, name: str) -> Self:
         return type(self)(self.fs, str(PurePosixPath(self.path).with_name(name)))
@@ -91,32 +139,26 @@ class Place:
             file.write(data)
 
     def create(self, data: bytes) -> bool:
-        """Write only if nothing is here. Of several writers, exactly one gets True."""
+        """Write only if nothing is here, and tell whether that was so.
+
+        On a disk or in a bucket, exactly one of several writers gets True. Other file systems,
+        such as SFTP, offer no way to decide between two that write at the same moment.
+        """
         try:
-            if self.is_local:
-                with self._draft(os.link) as file:
-                    file.write(data)
-            else:
+            if self._is_object:
                 self.fs.pipe_file(self.path, data, mode="create")
+            else:
+                with self._draft(os.link) if self.is_local else _spooled(self._add) as file:
+                    file.write(data)
         except FileExistsError:
             return False
         return True
 
-    @contextmanager
-    def replacing(self) -> Iterator[IO[bytes]]:
-        """A file that takes this place when the block ends well, and never otherwise."""
+    def replacing(self) -> AbstractContextManager[IO[bytes]]:
+        """Open a file that takes this place when the block ends well, and never otherwise."""
         if self.is_local:
-            with self._draft(os.replace) as file:
-                yield file
-            return
-        file = self.fs.open(self.path, "wb", autocommit=False)
-        try:
-            with file:
-                yield file
-        except BaseException:
-            file.discard()
-            raise
-        file.commit()
+            return self._draft(os.replace)
+        return _spooled(self._upload_object if self._is_object else self._upload_and_rename)
 
     def is_empty_file(self) -> bool:
         info = self.fs.info(self.path)
@@ -124,19 +166,57 @@ class Place:
 
     def remove_drafts(self) -> None:
         """Those that killed writers left. The caller must be the only writer."""
-        if self.is_local:
-            for draft in Path(self.path).parent.glob(f".{glob.escape(self.name)}.{'?' * 32}.draft"):
-                draft.unlink(missing_ok=True)
+        if not self._is_object:
+            draft = re.compile(rf"/{re.escape(self._draft_prefix)}\w{{32}}\.draft$")
+            folder = self.fs.ls(str(PurePosixPath(self.path).parent), detail=False)
+            for path in filter(draft.search, folder):
+                type(self)(self.fs, path).remove()
 
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             self.fs.rm_file(self.path)
 
+    def _upload_object(self, whole: str) -> None:
+        # fs.put_file would go on in fsspec's thread after Ctrl-C, and commit after we have left.
+        upload = asyncio.run_coroutine_threadsafe(self.fs._put_file(whole, self.path), self.fs.loop)
+        try:
+            upload.result()
+        finally:
+            upload.cancel()
+
+    def _upload_and_rename(self, whole: str) -> None:
+        """Upload under a hidden name, since readers here can see a file while it grows."""
+        draft = self._new_draft()
+        try:
+            self.fs.put_file(whole, draft.path)
+            self.fs.mv(draft.path, self.path)
+        except BaseException:
+            with suppress(Exception):  # the first failure is the one to report
+                draft.remove()
+            raise
+        if draft.exists():  # WebHDFS declines to rename onto a file, and raises nothing
+            draft.remove()
+            raise StorageError(f"Cannot write {self}: its file system did not replace the file.")
+
+    def _add(self, whole: str) -> None:
+        if self.exists():
+            raise FileExistsError(self.path)
+        self._upload_and_rename(whole)
+
+    def _new_draft(self) -> Self:
+        return self.beside(f"{self._draft_prefix}{uuid.uuid4().hex}.draft")
+
+    @property
+    def _draft_prefix(self) -> str:
+        if len(self.name) <= _NAME_IN_DRAFT:
+            return f".{self.name}."
+        return f".{hashlib.sha256(os.fsencode(self.name)).hexdigest()}."
+
     @contextmanager
     def _draft(self, publish: Any) -> Iterator[IO[bytes]]:
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name[:100]}.{uuid.uuid4().hex}.draft")
+        draft = Path(self._new_draft().path)
         try:
             with draft.open("xb") as file:
                 yield file
@@ -151,3 +231,12 @@ class Place:
             raise StorageError(f"Cannot write {target}: {error.strerror or error}.") from error
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _spooled(upload: Callable[[str], None]) -> Iterator[IO[bytes]]:
+    """Open a temporary local file, and call `upload` with its path if the block ends well."""
+    with tempfile.NamedTemporaryFile(prefix="groundlens-") as file:
+        yield file
+        file.flush()
+        upload(file.name)

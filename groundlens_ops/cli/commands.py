@@ -9,6 +9,7 @@ import click
 
 from groundlens_ops.cli.plumbing import (
     Decorator,
+    RedactingGroup,
     Reply,
     argument,
     pairs,
@@ -62,7 +63,10 @@ fits = stack(
 )
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=RedactingGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(package_name="groundlens-ops")
 def main() -> None:
     """Score LLM answers for groundedness, a table at a time.

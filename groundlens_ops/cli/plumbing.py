@@ -4,15 +4,43 @@ import functools
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
 from groundlens_ops.errors import GroundlensError, InputError
+from groundlens_ops.redaction import holds_secret, redact
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+_ARGUMENTS = "groundlens_ops.arguments"
+
+
+class RedactingGroup(click.Group):
+    """A group of commands whose usage errors, which quote arguments, show no secret."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_ARGUMENTS] = tuple(args)
+        with _redacted_usage(ctx):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _redacted_usage(ctx):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _redacted_usage(context: click.Context) -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        arguments = context.meta[_ARGUMENTS]
+        if not any(map(holds_secret, arguments)):
+            raise
+        raise click.UsageError(redact(error.format_message(), *arguments), error.ctx) from None
 
 
 @dataclass(frozen=True)
@@ -41,7 +69,8 @@ def stack(*decorators: Decorator) -> Decorator:
 
 
 def pairs(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> Any:
-    if any("=" not in pair for pair in given):
+    # A URL in place of the name would be cut up and quoted as an unknown setting.
+    if any("=" not in pair or ":/" in pair.partition("=")[0] for pair in given):
         raise click.BadParameter("it takes the form NAME=VALUE")
     return dict(pair.split("=", 1) for pair in given) or None
 
@@ -72,9 +101,10 @@ def with_settings(function: Callable[..., Reply]) -> Callable[..., None]:
         except (Exception, KeyboardInterrupt) as error:
             if os.environ.get("GROUNDLENS_DEBUG"):
                 raise
+            message = redact(_message(error), *click.get_current_context().meta[_ARGUMENTS])
             if as_json:
-                click.echo(json.dumps({"error": _message(error)}))
-            click.echo(f"Error: {_message(error)}", err=True)
+                click.echo(json.dumps({"error": message}))
+            click.echo(f"Error: {message}", err=True)
             sys.exit(getattr(error, "exit_code", 3))
         if as_json:
             click.echo(json.dumps(reply.json, allow_nan=False))
@@ -115,4 +145,8 @@ def _message(error: BaseException) -> str:
         return "Interrupted."
     if isinstance(error, GroundlensError | OSError):
         return str(error)
-    return f"{type(error).__name__}: {error} (GROUNDLENS_DEBUG=1 shows where)"
+    # These kinds quote the value that they failed on, and other kinds do so after the first line.
+    if isinstance(error, ValueError | LookupError | TypeError):
+        return f"{type(error).__name__}. Its text may quote a row (GROUNDLENS_DEBUG=1 shows it)."
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line} (GROUNDLENS_DEBUG=1 shows where)"

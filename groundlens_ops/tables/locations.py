@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
 
 import pyarrow as pa
 from fsspec import available_protocols
 
 from groundlens_ops.config import OutputSettings, SourceSettings
 from groundlens_ops.errors import InputError
-from groundlens_ops.storage import Place, expand
+from groundlens_ops.storage import Place, expand, local_path
 from groundlens_ops.tables.columns import Wanted
 from groundlens_ops.tables.database import Bounds, Database
 from groundlens_ops.tables.file_formats import read_file
@@ -25,15 +24,15 @@ from groundlens_ops.tables.urls import Url
 from groundlens_ops.tables.warehouse import TableSink
 
 
-def locate(location: str) -> Place | Database:
-    location = expand(location)
+def locate(written: str) -> Place | Database:
+    location = expand(written)
     scheme = location.partition("://")[0] if "://" in location else ""
     if scheme == "duckdb" or (not scheme and location.endswith(".duckdb")):
         from groundlens_ops.tables.duck import DuckDb
 
-        return DuckDb(Path(location.removeprefix("duckdb:///")).expanduser().resolve())
+        return DuckDb(local_path(location.removeprefix("duckdb:///")))
     if not scheme or scheme in available_protocols():
-        return Place.at(location)
+        return Place.at(written)
     if scheme in {"postgresql", "postgres"}:
         if not find_spec("adbc_driver_postgresql"):
             raise InputError.missing_extra("postgres")

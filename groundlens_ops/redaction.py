@@ -1,0 +1,92 @@
+"""Find passwords, tokens and keys in text, and keep them out of messages."""
+
+import os
+import re
+from urllib.parse import unquote
+
+_MASK = "***"
+_PASSWORD_KEY = r"(?:password|passwd|passphrase|pwd|(?:account|access)_?key)"
+SECRET_KEY = (
+    rf"[\w.-]*?(?:{_PASSWORD_KEY}|pass|secret|token|sig|signature|credentials?\w*|"
+    r"(?:private|api)_?key|odbc_connect)"
+)
+"""A pattern for the name of a parameter whose value is secret. Match it whatever the case."""
+
+_FILE_ENDING = (
+    r"\.(?:csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|html|toml|duckdb|gz|bz2|zst|xz|zip)\b"
+)
+# Each pattern has one group, the secret. Where its end cannot be told, the group takes too much.
+_SECRETS = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        # ?password=..., ;PWD=... and password='...' may hold any character, even a space.
+        rf"[?&;]\s*[\w.-]*?{_PASSWORD_KEY}\s*=(.+)",
+        rf"{_PASSWORD_KEY}\s*=\s*(\\*['\"{{].*)",
+        # libpq's password=... ends at a space, and an ODBC string's first value at a semicolon.
+        rf"{_PASSWORD_KEY}\s*=\s*((?:[^;\n]*;)?(?:\\+.|\S)+)",
+        # Signed query strings, and tokens among other parameters.
+        rf"(?:[?&;]|=\S*\s+){SECRET_KEY}=(\S+)",
+        # scheme://user:password@host, however many slashes were typed. A port is no password.
+        r":/+[^\s:/?]*:(?!\d+(?:[/?:,]|\s|$)|\s|/?/\S*$)((?:(?!\s\S*://).)+)@",
+        r":/+[^\s:/?]*:(?!\d+(?:/[^\s?]*)?\?[\w.-]+=)(\S+)@",
+        r"https?:/+([^\s/:]+)@",
+        # user:password@host without a scheme, and Oracle's user/password@host:port.
+        rf"(?<![\w.@%])(?<!\w-)[a-z][\w.@%-]*:(?![/:]|\d+[/?])(\S+)@(?!\S*{_FILE_ENDING})",
+        r"(?<![^\s'\"(:])\w+/([^\s/]+)@/*[\w.-]+:\d",
+    )
+]
+# The usual parameters that follow a password in a URL, and a ${NAME} that stands for one.
+_NOT_SECRET = re.compile(r"&(?:ssl\w+|[a-z]+_[a-z_]+|user|host|port|dbname)=[^&]*|\$\{\w+\}")
+_SECRET_VARIABLE = re.compile(
+    r"(?:PASSWORD|PASSWD|_PASS|_PWD|SECRET|TOKEN|(?:ACCESS|ACCOUNT|API|PRIVATE|SECRET)_KEY)$"
+)
+# A shorter value, such as "test", is likely to be an ordinary word of the message as well.
+_SHORTEST_SECRET_VARIABLE = 6
+_CONNECTION_STRING = re.compile(
+    r"^(?:jdbc|odbc):|^[a-z][\w+]+:/.*@|"
+    r"\b(?:host|hostaddr|dbname|server|driver|dsn|data source)\s*=[^/]*[\s;]\w[\w ]*=",
+    re.IGNORECASE,
+)
+
+
+def redact(message: str, *sources: str) -> str:
+    """Return the message with a mask in place of each secret.
+
+    A secret is known by its form, by being the value of an environment variable with a name such
+    as PGPASSWORD, or by being in one of `sources`: the URLs or arguments that the message is about.
+    """
+    for pattern in _SECRETS:
+        message = pattern.sub(_masked, message)
+    known = {
+        value
+        for name, value in os.environ.items()
+        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET_VARIABLE
+    }
+    for source in sources:
+        for secret in _secrets_in(source):
+            # A driver that misreads an unescaped password quotes it in pieces, as a host or a port.
+            known |= {secret, unquote(secret), *re.split(r"[\s@/:?#&;=,'\"\\{}]", secret)}
+    for secret in sorted(filter(None, known), key=len, reverse=True):
+        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", _MASK, message)
+    return message
+
+
+def holds_secret(text: str) -> bool:
+    """Tell whether some part of the text has the form of a password, token or key."""
+    return bool(_secrets_in(text))
+
+
+def is_connection_string(text: str) -> bool:
+    """Tell whether text that is not a URL was meant for a server and not as a file's path."""
+    names_a_file = re.search(f"{_FILE_ENDING}$", text, re.IGNORECASE)
+    return bool(_CONNECTION_STRING.search(text)) or (holds_secret(text) and not names_a_file)
+
+
+def _secrets_in(text: str) -> list[str]:
+    secrets = [match[1] for pattern in _SECRETS for match in pattern.finditer(text)]
+    return [_NOT_SECRET.sub("", secret) for secret in secrets]
+
+
+def _masked(match: re.Match[str]) -> str:
+    start, end = (position - match.start() for position in match.span(1))
+    return match[0][:start] + _MASK + match[0][end:]
