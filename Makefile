@@ -25,7 +25,14 @@ ui: setup .demo/dagster/dagster.yaml
 	DAGSTER_HOME="$(CURDIR)/.demo/dagster" PATH="$(CURDIR)/$(BIN):$$PATH" \
 		dagster dev --host 127.0.0.1 --module-name pipelines.definitions
 
-test: setup
+# The tests' Azure Blob server. Later releases need Node 22, which Debian does not have.
+AZURITE_VERSION := 3.35.0
+.venv/azurite/$(AZURITE_VERSION): | setup
+	npm install --silent --prefix $(@D) --ignore-scripts --no-audit --no-fund \
+		--no-update-notifier azurite@$(AZURITE_VERSION)
+	touch $@
+
+test: setup .venv/azurite/$(AZURITE_VERSION)
 	$(BIN)/pytest
 
 lint: setup

@@ -29,7 +29,8 @@ def _leased(folder: Place) -> Iterator[None]:
 
     def renew() -> None:
         while not done.wait(_LEASE_SECONDS / 5):
-            with suppress(OSError):  # there are four more tries before it runs out
+            # There are four more tries before it runs out. Cloud clients raise their own types.
+            with suppress(Exception):
                 lease.write(_deadline())
 
     renewing = threading.Thread(target=renew, daemon=True)

@@ -1,5 +1,6 @@
 """Real servers on loopback, started by the tests that need them."""
 
+import base64
 import glob
 import os
 import shutil
@@ -183,10 +184,48 @@ def s3_server():
         yield
 
 
-@pytest.fixture
-def bucket(s3_server):
+@pytest.fixture(scope="session")
+def azure_server(tmp_path_factory):
+    """Azurite, which `make test` installs."""
+    port, key = free_port(), base64.b64encode(PASSWORD.encode()).decode()
+    os.environ |= {
+        "AZURITE_ACCOUNTS": f"ops:{key}",
+        "AZURE_STORAGE_CONNECTION_STRING": (
+            f"DefaultEndpointsProtocol=http;AccountName=ops;AccountKey={key};"
+            f"BlobEndpoint=http://127.0.0.1:{port}/ops"
+        ),
+    }
+    installed = Path(sys.prefix) / "azurite/node_modules/.bin/azurite-blob"
+    command = [shutil.which("azurite-blob") or installed, "--disableTelemetry"]
+    command += ["--skipApiVersionCheck", "--location", tmp_path_factory.mktemp("azurite")]
+    with serving([*command, "--blobHost", "127.0.0.1", "--blobPort", str(port)], port):
+        yield
+
+
+def new_bucket(scheme):
     import fsspec
 
     name = uuid.uuid4().hex
-    fsspec.filesystem("s3").mkdir(name)
-    return f"s3://{name}"
+    fsspec.filesystem(scheme).mkdir(name)
+    return f"{scheme}://{name}"
+
+
+@pytest.fixture
+def bucket(s3_server):
+    return new_bucket("s3")
+
+
+@pytest.fixture
+def container(azure_server):
+    return new_bucket("abfs")
+
+
+@pytest.fixture
+def memory():
+    """Stands for the file systems, such as SFTP, on which a file is seen while it is written."""
+    return new_bucket("memory")
+
+
+@pytest.fixture(params=["bucket", "container", "memory"])
+def remote(request):
+    return request.getfixturevalue(request.param)
