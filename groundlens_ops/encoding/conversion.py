@@ -7,14 +7,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from groundlens_ops.encoding.bundles import ConversionError
 from groundlens_ops.encoding.models import PROBES, Parts
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 
-log = logging.getLogger(__name__)
+# OpenVINO says this of an operation that it lacks. Its other errors may hide a failed allocation.
+_UNSUPPORTED = "No conversion rule found"
 
 
-def convert(parts: Parts, target: Path) -> bool:
-    """Write the converted graph to `target`. False, and nothing written, if it cannot be."""
+def convert(parts: Parts, target: Path) -> None:
+    """Write the converted graph to `target`, or raise a ConversionError."""
     ov, graph, window = import_openvino(), parts.graph, parts.facts["window"]
     # Tracing reads every property of the model, and transformers warns about the unused loss.
     logging.getLogger("transformers.modeling_utils").addFilter(lambda r: "loss_type" not in r.msg)
@@ -26,15 +28,22 @@ def convert(parts: Parts, target: Path) -> bool:
             )
             compiled = ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
             # Tracing freezes the branches that the example took, so try other shapes.
-            for ids, mask in (_batch([3]), _batch([min(window, 512), 17, 4])):
-                converted = compiled([ids.numpy(), mask.numpy()])[0]
-                np.testing.assert_allclose(converted, graph(ids, mask)[0].numpy(), atol=1e-3)
+            batches = [_batch([3]), _batch([min(window, 512), 17, 4])]
+            results = [
+                (compiled([ids.numpy(), mask.numpy()])[0], graph(ids, mask)[0].numpy())
+                for ids, mask in batches
+            ]
     except Exception as error:  # tracing fails in as many ways as there are architectures
-        log.warning("OpenVINO cannot run this model (%s), so torch will.", type(error).__name__)
-        return False
+        if _UNSUPPORTED in str(error):
+            raise ConversionError(
+                "the model uses an operation that it lacks", lasting=True
+            ) from error
+        raise ConversionError(type(error).__name__, lasting=False) from error
+    for converted, expected in results:
+        if converted.shape != expected.shape or not np.allclose(converted, expected, 1e-7, 1e-3):
+            raise ConversionError("the converted model computes other results", lasting=True)
     ov.save_model(model, target, compress_to_fp16=False)
     _save_probe(parts, target.with_suffix(".npz"))
-    return True
 
 
 def _save_probe(parts: Parts, target: Path) -> None:

@@ -14,7 +14,7 @@ from groundlens_ops.encoding.batching import Runtime
 from groundlens_ops.encoding.encoder import Encoder
 from groundlens_ops.encoding.openvino_runtime import OpenVinoRuntime
 from groundlens_ops.encoding.token_backend import Framing, TokenBackend
-from groundlens_ops.errors import InputError
+from groundlens_ops.errors import GroundlensError, InputError
 
 if TYPE_CHECKING:
     import torch
@@ -58,17 +58,25 @@ def converted(
         log.info("Preparing %s for this machine. That happens once.", model)
         from groundlens_ops.encoding.conversion import convert
 
-        if (taken := parts()) and convert(taken, draft.graph):
-            draft.save(taken.facts, taken.tokenizer)
+        if not (taken := parts()):
+            raise bundles.ConversionError("the model is not a plain transformer", lasting=True)
+        convert(taken, draft.graph)
+        draft.save(taken.facts, taken.tokenizer)
 
     if settings.backend == "torch" or _device(settings) != "cpu":
         return None
-    bundle = bundles.obtain(model, variant, settings, build)
-    if bundle.graph.exists():
-        return bundle
-    if settings.backend == "openvino":
-        raise InputError(f'OpenVINO cannot run {model!r}. Set `backend` to "auto".')
-    return None
+    try:
+        return bundles.obtain(model, variant, settings, build)
+    except bundles.ConversionError as error:
+        failure = f"OpenVINO {'cannot run' if error.lasting else 'failed on'} {model!r} ({error})."
+        if settings.backend == "openvino":
+            kind = InputError if error.lasting else GroundlensError
+            raise kind(f'{failure} With `backend` set to "auto", torch runs it.') from error
+        if error.lasting:
+            log.info("%s torch runs it.", failure)
+        else:
+            log.warning("%s torch runs it for now, and the next run tries again.", failure)
+        return None
 
 
 def on_cpu(bundle: bundles.Bundle, settings: EncoderSettings) -> Runtime:
