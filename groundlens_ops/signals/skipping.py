@@ -1,6 +1,5 @@
 """Refusals and greetings: answers that claim nothing, so that there is nothing to ground."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from groundlens_ops.signals.patterns import full_matches
+
 _LONGEST = 400
+# A run of what Python counts as whitespace, unless it is a single plain space already.
+_SPACING = r"[\t-\r\x1c-\x1f\x85\pZ]{2,}|[\t-\r\x1c-\x1f\x85]|[^\PZ ]"
 
 _SORRY = r"(?:(?:i'm |i am )?sorry|unfortunately|i apologi[sz]e|i'm afraid)[,.!]? (?:but )?"
 _SOURCE = (
@@ -39,17 +42,22 @@ def is_skipped(responses: pa.ChunkedArray, patterns: Sequence[str] | None) -> ND
 
     An answer that refuses and then goes on still makes claims, so a part is not enough.
     """
-    compiled = [
-        re.compile(pattern, re.IGNORECASE)
-        for pattern in (DEFAULT_PATTERNS if patterns is None else patterns)
-    ]
-
-    def matches(response: str) -> bool:
-        text = " ".join(response.replace("’", "'").split())
-        bare = text.rstrip(".!?。！ ")
-        return any(pattern.fullmatch(bare) or pattern.fullmatch(text) for pattern in compiled)
-
     short = pc.less_equal(pc.utf8_length(responses), _LONGEST)
+    text = pc.replace_substring(responses.filter(short), "’", "'")
+    text = pc.utf8_trim(pc.replace_substring_regex(text, _SPACING, " "), " ")
+    bare = pc.utf8_rtrim(text, ".!?。！ ")
     skipped = np.zeros(len(responses), bool)
-    skipped[short.to_numpy()] = list(map(matches, responses.filter(short).to_pylist()))
+    skipped[short.to_numpy()] = _matches(bare, patterns) | _matches(text, patterns)
     return skipped
+
+
+def _matches(texts: pa.ChunkedArray, patterns: Sequence[str] | None) -> NDArray[np.bool_]:
+    if patterns is None:
+        # Arrow is many times faster than Python, but knows only part of Python's syntax.
+        whole = f"^(?:{'|'.join(DEFAULT_PATTERNS)})$"
+        return pc.match_substring_regex(texts, whole, ignore_case=True).to_numpy()
+    distinct = pc.unique(texts)
+    candidates, matched = distinct.to_pylist(), np.zeros(len(distinct), bool)
+    for pattern in patterns:
+        matched |= np.array(full_matches(pattern, candidates), bool)
+    return matched[pc.index_in(texts, distinct).to_numpy()]
