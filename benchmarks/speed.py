@@ -21,7 +21,8 @@ from groundlens_ops.encoding import load_encoder
 from groundlens_ops.encoding.openvino_runtime import has_bf16
 from groundlens_ops.scoring.evidence import evidence
 from groundlens_ops.scoring.responses import open_responses
-from groundlens_ops.signals.measure import EncodedRows, measure, slices
+from groundlens_ops.signals.measure import EncodedRows, measure
+from groundlens_ops.signals.sizing import slices
 
 HERE = Path(__file__).resolve().parent
 PEER = (os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"), HERE / "peer.py")

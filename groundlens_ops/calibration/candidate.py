@@ -18,7 +18,8 @@ from groundlens_ops.config import Settings
 from groundlens_ops.encoding import VectorCache, load_encoder, load_entailer
 from groundlens_ops.errors import StorageError
 from groundlens_ops.progress import Progress, silent
-from groundlens_ops.signals.measure import EncodedRows, Measurements, measure, slices
+from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
+from groundlens_ops.signals.sizing import slices
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.validation.reference import DomainPairs
 

@@ -29,12 +29,17 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class Encoded:
-    """A text's vector (n,) and, if asked for, its tokens' vectors (T, h) and offsets (T, 2)."""
+    """A text's vector (n,) and, if asked for, its tokens' offsets (T, 2) and vectors."""
 
     vector: Floats
     size: int
-    tokens: Floats | None = None
     offsets: Ints | None = None
+    tokens_by_window: Sequence[Floats] = ()
+
+    @property
+    def tokens(self) -> Floats:
+        """The token vectors (T, h). They are joined on demand, so that none is held twice."""
+        return np.concatenate(self.tokens_by_window)
 
 
 @dataclass(frozen=True)
@@ -84,5 +89,5 @@ class Encoder:
         vector = self.pool([part.vector for part in parts], cut.sizes)
         if cut.offsets is None:
             return Encoded(vector, sum(cut.sizes))
-        tokens = np.concatenate([part.tokens for part in parts if part.tokens is not None])
-        return Encoded(vector, sum(cut.sizes), tokens, cut.offsets)
+        tokens = [part.tokens for part in parts if part.tokens is not None]
+        return Encoded(vector, sum(cut.sizes), cut.offsets, tokens)

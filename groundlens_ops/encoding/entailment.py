@@ -1,8 +1,9 @@
 """An NLI cross-encoder, on the same runtimes as the encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from groundlens_ops.geometry.distances import Floats
 if TYPE_CHECKING:
     from groundlens_ops.encoding.models import Parts
 
+# The tokenizer takes about 200 bytes a token, also for those that it truncates.
+_PAIRS_AT_ONCE = 32
+
 
 @dataclass(frozen=True)
 class Entailer:
@@ -25,14 +29,18 @@ class Entailer:
     tokenizer: Tokenizer
     runtime: Runtime
 
-    def contradiction(self, pairs: Sequence[tuple[str, str]]) -> Floats:
+    def contradiction(self, pairs: Iterable[tuple[str, str]]) -> Floats:
         """For each (premise, claim): the log-odds of contradiction against entailment."""
-        distinct = list(dict.fromkeys(pairs))
         self.tokenizer.enable_truncation(self.window)
-        sequences = [np.array(e.ids) for e in self.tokenizer.encode_batch_fast(distinct)]
+        distinct: dict[bytes, int] = {}
+        places, remaining = [], iter(pairs)
+        while some := list(islice(remaining, _PAIRS_AT_ONCE)):
+            for encoding in self.tokenizer.encode_batch_fast(some):
+                ids = np.array(encoding.ids, np.int32).tobytes()
+                places.append(distinct.setdefault(ids, len(distinct)))
+        sequences = [np.frombuffer(ids, np.int32) for ids in distinct]
         odds = run_batched(self.runtime, sequences, self.pad_id, 1, lambda _, out: out[0].item())
-        found = dict(zip(distinct, odds, strict=True))
-        return np.array([found[pair] for pair in pairs])
+        return np.array(odds)[places]
 
 
 def load_entailer(settings: EncoderSettings) -> Entailer:

@@ -1,5 +1,6 @@
 """Everything that one forward pass says about standard rows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
@@ -7,18 +8,19 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from groundlens_ops.encoding import Encoded, Encoder, Entailer, VectorCache
 from groundlens_ops.geometry import indices
 from groundlens_ops.geometry.distances import ZERO_LENGTH, Floats, cosine_similarity, unit
 from groundlens_ops.geometry.heldout import Ints, Mask
-from groundlens_ops.signals.alignment import Alignment, Context, Text, align
+from groundlens_ops.signals.alignment import Alignment, Source, Text, align
+from groundlens_ops.signals.long_rows import LongRow, LongRowReader
+from groundlens_ops.signals.sizing import is_long
 from groundlens_ops.signals.words import Words, split_words
 
-# Token vectors take about 400 bytes a character while a batch is worked on.
-MOST_CHARACTERS = 400_000
 _SHORTEST_CLAIM = 3
+# This fills an entailment model's window. Only padding or an endless word makes a sentence longer.
+_MOST_SENTENCE_CHARACTERS = 2_500
 
 
 @dataclass(frozen=True)
@@ -72,26 +74,45 @@ class Measurements:
 
 @dataclass(frozen=True)
 class EncodedRows:
-    """The costly half of measuring, apart so that it can run ahead of the other."""
+    """The costly half of measuring, apart so that it can run ahead of the other.
+
+    The rows in `long_rows`, by position, are aligned already. `texts` has the texts of the others.
+    """
 
     questions: list[str]
     responses: list[str]
     contexts: list[tuple[str, ...]]
     texts: dict[str, Encoded]
+    long_rows: dict[int, LongRow]
     encoder: Encoder
 
     @classmethod
     def of(cls, rows: pa.Table, encoder: Encoder, vectors: VectorCache | None) -> Self:
         questions, responses = rows["question"].to_pylist(), rows["response"].to_pylist()
         contexts = list(map(tuple, rows["context"].to_pylist()))
+        long, reader = is_long(rows), LongRowReader(encoder, vectors)
+        long_rows = {
+            i: reader.read(questions[i], responses[i], contexts[i])
+            for i in np.flatnonzero(long).tolist()
+        }
+        others = np.flatnonzero(~long).tolist()
         compared = [
             text
-            for question, response, passages in zip(questions, responses, contexts, strict=True)
-            if passages
-            for text in (question, response, *filter(str.strip, passages))
+            for i in others
+            if contexts[i]
+            for text in (questions[i], responses[i], *filter(str.strip, contexts[i]))
         ]
-        texts = encoder.encode(questions + responses, with_tokens=compared, cache=vectors)
-        return cls(questions, responses, contexts, texts, encoder)
+        plain = [column[i] for column in (questions, responses) for i in others]
+        texts = encoder.encode(plain, with_tokens=compared, cache=vectors)
+        return cls(questions, responses, contexts, texts, long_rows, encoder)
+
+    def question(self, row: int) -> Encoded:
+        long = self.long_rows.get(row)
+        return long.question if long else self.texts[self.questions[row]]
+
+    def response(self, row: int) -> Encoded:
+        long = self.long_rows.get(row)
+        return long.response if long else self.texts[self.responses[row]]
 
 
 def measure(
@@ -100,8 +121,8 @@ def measure(
     """With an `entailer`, the `entailed` rows (by default all) get contradictions too."""
     shape = (len(rows.questions), rows.encoder.dimension)
     question, response = (
-        np.array([rows.texts[text].vector for text in texts], np.float32).reshape(shape)
-        for texts in (rows.questions, rows.responses)
+        np.array([encoded(i).vector for i in range(shape[0])], np.float32).reshape(shape)
+        for encoded in (rows.question, rows.response)
     )
     context = np.zeros(shape, np.float32)
     alignments = np.full(shape[0], None)
@@ -113,10 +134,15 @@ def measure(
     contradictions = np.full(shape[0], None)
     if entailer:
         chosen = np.flatnonzero(known if entailed is None else known & entailed).tolist()
-        claims = [_claims(rows.responses[i], rows.contexts[i], alignments[i]) for i in chosen]
-        odds = iter(entailer.contradiction([pair for row in claims for pair in row if pair]))
-        for i, row in zip(chosen, claims, strict=True):
-            contradictions[i] = np.array([next(odds) if pair else -np.inf for pair in row])
+        claims = {i: _claims(alignments[i]) for i in chosen}
+        odds = entailer.contradiction(
+            pair
+            for i in chosen
+            for pair in _pairs(rows.responses[i], rows.contexts[i], alignments[i], claims[i])
+        )
+        for i in chosen:
+            contradictions[i] = np.full(len(claims[i]), -np.inf)
+            contradictions[i][claims[i]], odds = np.split(odds, [claims[i].sum()])
 
     step = indices.displacement(question, response)
     return Measurements(
@@ -131,26 +157,10 @@ def measure(
         unsourced=np.array(
             list(map(_unsourced, map(words, rows.responses), map(words, rows.questions)))
         ),
-        tokens=np.array([rows.texts[text].size for text in rows.responses], np.int64),
+        tokens=np.array([rows.response(i).size for i in range(shape[0])], np.int64),
         alignments=alignments,
         contradictions=contradictions,
     )
-
-
-def slices(
-    rows: pa.Table, characters: Callable[[], float] = lambda: MOST_CHARACTERS
-) -> Iterator[pa.Table]:
-    """The rows in order, about `characters()` of text at a time. A shared context counts once."""
-    context = pc.binary_join(rows["context"].combine_chunks(), "").dictionary_encode()
-    context_sizes = pc.utf8_length(context.dictionary).to_numpy()
-    sizes = pc.add(pc.utf8_length(rows["question"]), pc.utf8_length(rows["response"])).to_numpy()
-    start, room, seen = 0, characters(), set()
-    for i, (size, code) in enumerate(zip(sizes.tolist(), context.indices.to_pylist(), strict=True)):
-        room -= size + (0 if code in seen else context_sizes[code])
-        seen.add(code)
-        if room <= 0 or i + 1 == len(rows):
-            yield rows.slice(start, i + 1 - start)
-            start, room, seen = i + 1, characters(), set()
 
 
 def _unsourced(response: Words, question: Words) -> float:
@@ -163,41 +173,50 @@ def _against_contexts(
     rows: EncodedRows, words: Callable[[str], Words]
 ) -> Iterator[tuple[int, Floats, Alignment]]:
     """For each row with a context: its position, the context's vector, and the alignment."""
-    text = cache(lambda content: Text.of(words(content), rows.texts[content]))
     sharing: dict[tuple[str, ...], list[int]] = {}
     for i, passages in enumerate(rows.contexts):
-        if passages:
+        if long := rows.long_rows.get(i):
+            yield i, long.context.vector, long.alignment
+        elif passages:
             sharing.setdefault(passages, []).append(i)
+
+    def text(content: str) -> Text:
+        return Text.of(words(content), rows.texts[content])
+
+    # Word vectors are large, so only those of a passage that recurs are kept.
+    uses, recurring = Counter(p for passages in sharing for p in passages), cache(text)
     for passages, members in sharing.items():
         filled = [(position, p) for position, p in enumerate(passages) if p.strip()]
         encoded = [rows.texts[passage] for _, passage in filled]
         vector = rows.encoder.pool([e.vector for e in encoded], [e.size for e in encoded])
-        context = Context.of([(position, text(passage)) for position, passage in filled])
+        context = Source.of([(at, recurring(p) if uses[p] > 1 else text(p)) for at, p in filled])
         for i in members:
-            response = Text.of(words(rows.responses[i]), rows.texts[rows.responses[i]])
-            yield i, vector, align(response, text(rows.questions[i]), context)
+            question = Source.of([(0, text(rows.questions[i]))])
+            yield i, vector, align(text(rows.responses[i]), question, context)
 
 
-def _claims(
-    response: str, passages: Sequence[str], alignment: Alignment
-) -> list[tuple[str, str] | None]:
-    """(premise, claim) for each sentence. None for a fragment, if there is anything longer."""
+def _claims(alignment: Alignment) -> Mask:
+    """Which sentences to put to the entailer: no fragments, if there is anything longer."""
     sizes = np.bincount(alignment.words["sentence"])
-    shortest = min(_SHORTEST_CLAIM, sizes.max())
-    return [
-        (
-            " ".join(_sentence(passages[p], a, b) for p, a, b in sorted(set(map(tuple, sources)))),
-            _sentence(response, start, end),
-        )
-        if size >= shortest
-        else None
-        for size, (start, end), sources in zip(
-            sizes, alignment.sentences.tolist(), alignment.sources.tolist(), strict=True
-        )
-    ]
+    return sizes >= min(_SHORTEST_CLAIM, sizes.max())
+
+
+def _pairs(
+    response: str, passages: Sequence[str], alignment: Alignment, claims: Mask
+) -> Iterator[tuple[str, str]]:
+    """(premise, claim) for each sentence that is one of the `claims`."""
+    quote = cache(lambda passage, start, end: _sentence(passages[passage], start, end))
+    for (start, end), sources in zip(
+        alignment.sentences[claims].tolist(), alignment.sources[claims].tolist(), strict=True
+    ):
+        premise = " ".join(quote(*source) for source in sorted(set(map(tuple, sources))))
+        yield premise, _sentence(response, start, end)
 
 
 def _sentence(text: str, start: int, end: int) -> str:
     """With the signs that its first and last word leave out, such as $, % and the full stop."""
     before = text[max(start - 1, 0) : start].strip()
-    return before + text[start:end] + text[end : end + 3].split(" ")[0].split("\n")[0]
+    sentence = before + text[start:end] + text[end : end + 3].split(" ")[0].split("\n")[0]
+    if len(sentence) <= _MOST_SENTENCE_CHARACTERS:
+        return sentence
+    return " ".join(sentence.split())[:_MOST_SENTENCE_CHARACTERS]

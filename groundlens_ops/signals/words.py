@@ -1,5 +1,6 @@
 """A text as words and sentences, in any script, with numbers as numbers."""
 
+import re
 import unicodedata
 import zlib
 from dataclasses import dataclass
@@ -11,8 +12,14 @@ from numpy.typing import NDArray
 
 from groundlens_ops.geometry.heldout import Ints
 
-_LONGEST_SENTENCE = 64
+LONGEST_SENTENCE = 64
 _STEM_LETTERS = 5
+# No real word is longer, and normalising a run of accents takes time quadratic in its length.
+_LONGEST_WORD = 100
+_FOUND = np.dtype(
+    [("start", "i4"), ("end", "i4"), ("stem", "u4"), ("weight", "f4"), ("number", "?"),
+     ("capitalised", "?")]
+)  # fmt: skip
 _NUMBER_WORDS = {
     "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
     "ten": 10, "eleven": 11, "twelve": 12,
@@ -52,20 +59,31 @@ class Words:
     specific: NDArray[np.bool_]
     sentence: Ints
 
+    def first_words(self) -> Ints:
+        """The position of each sentence's first word."""
+        return np.flatnonzero(np.diff(self.sentence, prepend=-1))
+
+    def sentences(self) -> tuple[Ints, Ints]:
+        """Each sentence's first word, and its offsets (S, 2)."""
+        first = self.first_words()
+        last = np.append(first[1:], len(self.sentence)) - 1
+        return first, np.column_stack([self.spans[first, 0], self.spans[last, 1]])
+
 
 def split_words(text: str) -> Words:
-    found = list(_WORD.finditer(_MARKER.sub(lambda m: " " * len(m[0]), text)))
-    spans = np.array([m.span() for m in found] or [(0, len(text))], np.int32)
-    traits = np.array([_traits(m[0]) for m in found] or [_traits(text[:50] or " ")])
-    ends = [m.end() for m in _SENTENCE_END.finditer(text)]
+    matches = _WORD.finditer(_MARKER.sub(lambda m: " " * len(m[0]), text))
+    found = np.fromiter((m.span() + _traits(m[0]) for m in matches), _FOUND)
+    if not len(found):
+        found = np.array([(0, len(text), *_traits(text[:50] or " "))], _FOUND)
+    spans = np.column_stack([found["start"], found["end"]])
+    ends = np.fromiter((m.end() for m in _SENTENCE_END.finditer(text)), np.int32)
     opens = np.diff(np.searchsorted(ends, spans[:, 0], side="right"), prepend=-1) > 0
-    number = traits[:, 2] > 0
-    specific = number | ((traits[:, 3] > 0) & ~opens)
+    stem, weight, number = (found[name].copy() for name in ("stem", "weight", "number"))
+    specific = number | (found["capitalised"] & ~opens)
     place = np.arange(len(spans))
     in_sentence = place - np.maximum.accumulate(place * opens)
-    sentence = np.cumsum(in_sentence % _LONGEST_SENTENCE == 0) - 1
-    weight = traits[:, 1].astype(np.float32)
-    return Words(spans, traits[:, 0].astype(np.uint32), weight, number, specific, sentence)
+    sentence = np.cumsum(in_sentence % LONGEST_SENTENCE == 0) - 1
+    return Words(spans, stem, weight, number, specific, sentence)
 
 
 def canonical_number(text: str) -> str:
@@ -73,7 +91,8 @@ def canonical_number(text: str) -> str:
     sign = "-" if text[0] in "-−" else ""
     marked = text.lstrip("-−").replace("٫", ".").replace("٬", ",")
     marked = "".join(c if c in ".," else str(unicodedata.decimal(c, "")) for c in marked)
-    if regex.fullmatch(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3})+)", marked):
+    # `regex` would take quadratic time over a long run of groups.
+    if re.fullmatch(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3})+)", marked):
         return sign + regex.sub(r"\D", "", marked)
     whole, fraction = regex.fullmatch(r"(.*?)(?:[.,](\d*))?", marked).groups("")
     if marked.count(marked[len(whole) : len(whole) + 1] or "-") > 1:  # a date or a version
@@ -82,13 +101,22 @@ def canonical_number(text: str) -> str:
     return f"{sign}{whole}.{fraction}".rstrip("0").rstrip(".")
 
 
-@lru_cache(maxsize=2**17)
 def _traits(word: str) -> tuple[int, float, bool, bool]:
     """(stem, weight, is a number, is capitalised)."""
+    if len(word) <= _LONGEST_WORD:
+        return _short_word_traits(word)
+    return _number_traits(word) if word[-1].isdecimal() else _traits(word[:_LONGEST_WORD])
+
+
+def _number_traits(number: str) -> tuple[int, float, bool, bool]:
+    return zlib.crc32(f"#{canonical_number(number)}".encode()), 1.0, True, False
+
+
+@lru_cache(maxsize=2**17)
+def _short_word_traits(word: str) -> tuple[int, float, bool, bool]:
     folded = unicodedata.normalize("NFKC", word).casefold()
     if word[-1].isdecimal() or folded in _NUMBER_WORDS:
-        value = _NUMBER_WORDS.get(folded) or canonical_number(word)
-        return zlib.crc32(f"#{value}".encode()), 1.0, True, False
+        return _number_traits(str(_NUMBER_WORDS.get(folded, word)))
     bare = regex.sub(r"[\u0300-\u036f\u064b-\u065f]", "", unicodedata.normalize("NFD", folded))
     stem = _ENDING.sub("", unicodedata.normalize("NFC", bare))[:_STEM_LETTERS]
     weight = min(max(len(folded.encode()) - 1, 0.4) / 4, 1.0)

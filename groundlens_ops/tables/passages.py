@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from groundlens_ops.config import SourceSettings
 from groundlens_ops.errors import InputError
 
 PASSAGES = pa.list_(pa.string())
+
+_PYTHON_STRING_OR_SIGN = re.compile(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\S""", re.DOTALL)
+_NESTING = {"[": 1, "{": 1, "(": 1, "]": -1, "}": -1, ")": -1}
+# Python's parser takes up to 1 KB for each string or sign, so it gets about this many at a time.
+_SIGNS_AT_ONCE = 100_000
 
 
 def to_passages(column: pa.Array, settings: SourceSettings) -> pa.Array:
@@ -40,10 +46,26 @@ def _parsed(text: str, looks_like_list: bool) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         try:
-            value = ast.literal_eval(text.strip())
+            value = _python_literal(text.strip())
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return text
     return value if isinstance(value, list) else text
+
+
+def _python_literal(text: str) -> Any:
+    """Like `ast.literal_eval` for text that opens a list, but a long list is parsed in parts."""
+    if len(text) <= _SIGNS_AT_ONCE:
+        return ast.literal_eval(text)
+    items, start, depth, signs = [], 1, 0, 0
+    for match in _PYTHON_STRING_OR_SIGN.finditer(text):
+        depth += _NESTING.get(match[0], 0)
+        signs += 1
+        if signs > _SIGNS_AT_ONCE and depth == 1 and match[0] == ",":
+            items += ast.literal_eval(f"[{text[start : match.start()]}]")
+            start, signs = match.end(), 0
+        elif signs > 2 * _SIGNS_AT_ONCE:
+            raise ValueError("One item is too intricate to be a passage.")
+    return items + ast.literal_eval(f"[{text[start:]}")
 
 
 def _passages(value: Any, field: str | None) -> list[str] | None:
