@@ -28,7 +28,8 @@ def slices(
 ) -> Iterator[pa.Table]:
     """The rows in order, about `characters()` of text at a time. A shared context counts once."""
     exchanges, contexts, codes = (array.tolist() for array in _sizes(rows))
-    start, room, seen = 0, characters(), set()
+    start, room = 0, characters()
+    seen: set[int] = set()
     for i, (exchange, context, code) in enumerate(zip(exchanges, contexts, codes, strict=True)):
         size = exchange + (0 if code in seen else context)
         if i > start and (room <= 0 or size > room + _MOST_EXCESS):
@@ -60,7 +61,9 @@ def _sizes(rows: pa.Table) -> tuple[Ints, Ints, Ints]:
         lengths - np.maximum(counts - 1, 0),
         _CHARACTERS_A_TOKEN * (tokens + _TOKENS_A_PASSAGE * counts.astype(np.int64)),
     )
-    lengths, tokens = np.add(*(_lengths_and_tokens(rows[n]) for n in ("question", "response")))
+    lengths, tokens = np.add(
+        _lengths_and_tokens(rows["question"]), _lengths_and_tokens(rows["response"])
+    )
     return np.maximum(lengths, _CHARACTERS_A_TOKEN * tokens), contexts, codes
 
 

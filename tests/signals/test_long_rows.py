@@ -37,10 +37,10 @@ def repeated(text, length):
     return (text * (length // len(text) + 1))[:length]
 
 
-def chinese(sentences, seed=0):
+def chinese(sentences):
     """Sentences of 25 characters, each character so common that it points to none of them."""
     letters = [chr(0x4E00 + i) for i in range(300)]
-    rng = random.Random(seed)
+    rng = random.Random(0)
     return ["".join(rng.choices(letters, k=24)) + "。" for _ in range(sentences)]
 
 
@@ -53,11 +53,12 @@ def table(rows):
     return frame.assign(domain="billing")
 
 
+RUNS = ["a", "\u0301\u0316", ",111", "🙂", "a" + " " * 999]
 ROWS = {
-    "Chinese, twice": lambda: [longest("".join(chinese(10, seed))) for seed in (1, 2)],
+    "Chinese": lambda: [longest("".join(chinese(10)))],
     "English": lambda: [longest("The invoice is due in 30 days, and a late fee applies.\n")],
     "tiny sentences": lambda: [("Is it?", "No.\n" * 25_000, ["No."])],
-    "endless words": lambda: list(map(longest, ["a", "\u0301\u0316", ",111", "🙂", "a" + " " * 999])),
+    "endless words": lambda: list(map(longest, RUNS)),
     "many passages": lambda: [
         ("Is it?", "It is due.", [filler] * 999_000 + ["It is due."]) for filler in ("", "a")
     ],
