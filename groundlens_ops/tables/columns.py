@@ -1,8 +1,9 @@
 """Which of a table's columns plays which part."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import get_args
 
 from groundlens_ops.config import InputColumn, SourceSettings
@@ -14,6 +15,8 @@ _OTHER_NAMES = {
     "response": ("answer", "output"),
     "context": ("contexts", "retrieved_contexts"),
 }
+_NAME = re.compile(r"\s*[\w.-]{1,40}( \w+)?\s*")
+_MOST_NAMES_LISTED = 30
 
 
 def fold(name: str) -> str:
@@ -38,11 +41,25 @@ class Wanted:
 
     def recognises(self, header: Sequence[str]) -> int:
         """How many of the required columns this row names."""
-        folded = set(map(fold, header))
-        return sum(not folded.isdisjoint(map(fold, self._names(part))) for part in self.required)
+        return sum(self.has(header, part) for part in self.required)
 
-    def resolve(self, header: Sequence[str]) -> dict[str, str]:
-        """The table's own name for each part that it has, and for each pass-through column."""
+    def has(self, header: Sequence[str], part: str) -> bool:
+        """Tell whether this row names a column for the part."""
+        return not set(map(fold, header)).isdisjoint(map(fold, self._names(part)))
+
+    def known(self, cells: Iterable[str]) -> set[str]:
+        """Return those of the cells that name a wanted column, required or not."""
+        names = chain(self.passthrough, self.parts, *map(self._names, self.parts))
+        folded = set(map(fold, names))
+        return {cell for cell in cells if fold(cell) in folded}
+
+    def resolve(self, header: Sequence[str], listed: Sequence[str] | None = None) -> dict[str, str]:
+        """The table's own name for each part that it has, and for each pass-through column.
+
+        An error lists the header. Where that may be row text, give in `listed` only those of
+        its cells that are sure to be names of columns.
+        """
+        listed = header if listed is None else listed
         found = {}
         for part in self.parts:
             taken = {fold(name) for other, name in self.named.items() if other != part}
@@ -51,16 +68,20 @@ class Wanted:
             if column is not None:
                 found[part] = column
             elif part in self.required or part in self.named:
-                hint = f"Name the right one with --column {part}=NAME or the `columns` setting."
-                hint = hint if part in get_args(InputColumn) else "Is this the scored table?"
-                raise _missing(self.named.get(part, part), header, hint)
+                raise self.missing(part, listed)
         for name in self.passthrough:
             column = _find(header, [name], name)
             if column is None:
-                raise _missing(name, header, "It is listed in `passthrough`.")
+                raise _missing(name, listed, "It is listed in `passthrough`.")
             if found.setdefault(name, column) != column:
                 raise InputError(f"The pass-through column {name!r} clashes with a mapped column.")
         return found
+
+    def missing(self, part: str, listed: Sequence[str]) -> InputError:
+        """Make the error for a part that no column plays, in a table with the listed columns."""
+        hint = f"Name the right one with --column {part}=NAME or the `columns` setting."
+        hint = hint if part in get_args(InputColumn) else "Is this the scored table?"
+        return _missing(self.named.get(part, part), listed, hint)
 
     def _names(self, part: str) -> tuple[str, ...]:
         return (self.named[part],) if part in self.named else (part, *_OTHER_NAMES.get(part, ()))
@@ -79,7 +100,12 @@ def _find(header: Sequence[str], names: Sequence[str], part: str) -> str | None:
     return matches[0] if matches else None
 
 
-def _missing(name: str, header: Sequence[str], hint: str) -> InputError:
-    # A file without a header has row text here, so show only what looks like a name.
-    shown = [c if re.fullmatch(r"\s*[\w.-]{1,40}( \w+)?\s*", c) else "…" for c in header[:30]]
-    return InputError(f"There is no column {name!r}. The table has: {', '.join(shown)}. {hint}")
+def _missing(name: str, listed: Sequence[str], hint: str) -> InputError:
+    # A table that was loaded from a file without a header has row text for names.
+    shown = [cell if _NAME.fullmatch(cell) else "…" for cell in listed[:_MOST_NAMES_LISTED]]
+    found = (
+        f"The table has: {', '.join(shown)}."
+        if shown
+        else "It may have no header, so what it holds is not listed."
+    )
+    return InputError(f"There is no column {name!r}. {found} {hint}")

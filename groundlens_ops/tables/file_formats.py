@@ -14,10 +14,13 @@ from groundlens_ops.storage import Place
 from groundlens_ops.tables.files import Format, open_parquet
 from groundlens_ops.tables.rows import as_text
 from groundlens_ops.tables.source import BATCH_ROWS, rebatched
+from groundlens_ops.tables.streams import DamagedFileError, open_unpacked
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # already has apostrophes there gets one more, so that the step can be undone.
 _FORMULA = r"('*\s*[=+\-@\t\r])"
+# Text is parsed in blocks of about this size, which keeps memory low at no cost in time.
+_BLOCK_BYTES = 2**23
 
 
 def output_format(place: Place) -> Format:
@@ -26,7 +29,7 @@ def output_format(place: Place) -> Format:
         form.ending.count(".") > 1 and not form.codec
     ):
         raise InputError(
-            f"Cannot write {place.name}. An output file ends in .parquet, .csv or .tsv; "
+            f"Cannot write {place} in that format. An output file ends in .parquet, .csv or .tsv; "
             "text may add .gz, .bz2 or .zst."
         )
     return form
@@ -52,28 +55,51 @@ def read_file(
 ) -> Iterator[pa.RecordBatchReader]:
     """A file that `write_file` wrote. In text files, a column not in `types` is text."""
     form = output_format(place)
-    with place.fs.open(place.path, "rb") as file:
-        if form.kind == "parquet":
+    if form.kind == "parquet":
+        with place.fs.open(place.path, "rb") as file:
             parquet = open_parquet(file)
             batches = parquet.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
             schema = parquet.schema_arrow
             schema = pa.schema(map(schema.field, columns)) if columns else schema
             yield pa.RecordBatchReader.from_batches(schema, batches)
-            return
-        reader = pa.csv.open_csv(
-            pa.input_stream(file, compression=form.codec),
-            pa.csv.ReadOptions(block_size=2**23, use_threads=False),
-            pa.csv.ParseOptions(delimiter=_separator(form), newlines_in_values=True),
-            pa.csv.ConvertOptions(
-                column_types={f.name: f.type for f in types if _is_plain(f.type)},
-                default_column_type=pa.string(),
-                include_columns=columns,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-        yield pa.RecordBatchReader.from_batches(reader.schema, map(_restored, reader))
+        return
+    parsing = pa.csv.ParseOptions(delimiter=_separator(form), newlines_in_values=True)
+    converting = pa.csv.ConvertOptions(
+        column_types={f.name: f.type for f in types if _is_plain(f.type)},
+        default_column_type=pa.string(),
+        include_columns=columns,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+
+    def parse(text: bytes) -> pa.Table:
+        # Arrow fails on a row that is longer than a block, so all of the text is one block.
+        reading = pa.csv.ReadOptions(block_size=len(text) + 1, use_threads=False)
+        return pa.csv.read_csv(pa.BufferReader(text), reading, parsing, converting)
+
+    with open_unpacked(place) as stream:
+        header = _whole_rows(stream, 0).decode(errors="replace").encode()
+
+        def rows() -> Iterator[pa.RecordBatch]:
+            try:
+                while block := _whole_rows(stream, _BLOCK_BYTES):
+                    yield from map(_restored, parse(header + block).to_batches())
+            except pa.ArrowInvalid:  # its message quotes the row
+                raise DamagedFileError.of(place, "a row does not fit its header.") from None
+
+        yield pa.RecordBatchReader.from_batches(parse(header).schema, rows())
+
+
+def _whole_rows(stream: IO[bytes], size: int) -> bytes:
+    """Read `size` bytes, and on to the end of a row: a line break outside quotes."""
+    text = bytearray(stream.read(size))
+    quotes = text.count(b'"')
+    for line in stream:
+        text += line
+        if (quotes := quotes + line.count(b'"')) % 2 == 0:
+            break
+    return bytes(text)
 
 
 class _KeptOpen:

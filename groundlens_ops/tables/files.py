@@ -2,14 +2,12 @@
 
 import codecs
 import io
-import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import IO
-from zipfile import BadZipFile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -21,13 +19,14 @@ from groundlens_ops.storage import Place
 from groundlens_ops.tables.columns import Wanted
 from groundlens_ops.tables.grids import read_delimited, read_workbook
 from groundlens_ops.tables.json_lines import read_json_lines
+from groundlens_ops.tables.sizes import check_parquet
 from groundlens_ops.tables.source import SAMPLE_ROWS, Source, rows_per_batch
+from groundlens_ops.tables.streams import ARROW_CODECS, DamagedFileError, open_unpacked
 
 _KINDS = {
     ".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "tsv", ".txt": "tsv",
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".xlsx": "xlsx",
 }  # fmt: skip
-_ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 
 @dataclass(frozen=True)
@@ -41,15 +40,15 @@ class Format:
     @classmethod
     def of(cls, place: Place) -> "Format":
         name = PurePosixPath(place.name.lower())
-        packed = name.suffix in _ARROW_CODECS or infer_compression(name.name)
+        packed = name.suffix in ARROW_CODECS or infer_compression(name.name)
         inner = PurePosixPath(name.stem).suffix if packed else name.suffix
         if inner not in _KINDS:
             raise InputError(
-                f"Cannot tell the format of {place.name}. The name must end in .parquet, .csv, "
-                ".tsv, .jsonl or .xlsx; text may add .gz, .bz2, .zst, .xz or .zip."
+                f"Cannot tell the format of {place} from its name. It must end in .parquet, "
+                ".csv, .tsv, .jsonl or .xlsx; text may add .gz, .bz2, .zst, .xz or .zip."
             )
         ending = inner + name.suffix if packed else inner
-        return cls(_KINDS[inner], _ARROW_CODECS.get(name.suffix), ending)
+        return cls(_KINDS[inner], ARROW_CODECS.get(name.suffix), ending)
 
 
 @contextmanager
@@ -69,15 +68,12 @@ def open_file(place: Place, wanted: Wanted, settings: SourceSettings) -> Iterato
 
 @contextmanager
 def open_text(place: Place, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    codec = Format.of(place).codec
     try:
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError:
         raise InputError(f"The `encoding` setting {encoding!r} is not a known one.") from None
-    other = None if codec else infer_compression(place.name.lower())
-    with place.fs.open(place.path, "rb", compression=other) as file:
-        raw = pa.input_stream(file, compression=codec) if codec else file
-        yield io.TextIOWrapper(raw, encoding, newline="")
+    with open_unpacked(place) as stream:
+        yield io.TextIOWrapper(stream, encoding, newline="")
 
 
 def _open(place: Place, wanted: Wanted, settings: SourceSettings, stack: ExitStack) -> Source:
@@ -90,9 +86,10 @@ def _open(place: Place, wanted: Wanted, settings: SourceSettings, stack: ExitSta
         return read_delimited(stack.enter_context(open_text(place, settings.encoding)), wanted)
     file = stack.enter_context(place.fs.open(place.path, "rb"))
     if kind == "xlsx":
-        return read_workbook(file, wanted, settings.sheet)
+        return read_workbook(file.read(), wanted, settings.sheet)
     parquet = open_parquet(file)
     columns = wanted.resolve(parquet.schema_arrow.names)
+    check_parquet(parquet.metadata, columns.values())
     return Source.renaming(parquet.schema_arrow, _batches(parquet, columns.values()), columns)
 
 
@@ -116,9 +113,12 @@ def _read_parquet_folder(place: Place, wanted: Wanted) -> Source:
     if not found.files:
         raise InputError("The folder holds no Parquet files.")
     # A column that was added later is missing from the first file, which Arrow would go by.
-    schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
+    parts = list(found.get_fragments())
+    schemas = [found.schema, *(part.physical_schema for part in parts)]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     columns = wanted.resolve(schema.names)
+    for part in parts:
+        check_parquet(part.metadata, columns.values())
     whole, names = ds.dataset(place.path, schema, **options), sorted(set(columns.values()))
     size = rows_per_batch(whole.head(SAMPLE_ROWS, columns=names, batch_size=SAMPLE_ROWS))
     batches = (
@@ -134,6 +134,8 @@ def _naming(place: Place, settings: SourceSettings) -> Iterator[None]:
     """Say which file a failure is about."""
     try:
         yield
+    except DamagedFileError:
+        raise
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     except UnicodeError:
@@ -141,7 +143,8 @@ def _naming(place: Place, settings: SourceSettings) -> Iterator[None]:
             f"{place} is not {settings.encoding} text. Name its encoding in the `encoding` "
             "setting or with --encoding: Excel on Windows writes cp1252 or utf-16."
         ) from None
-    except (pa.ArrowException, EOFError, zlib.error, BadZipFile, OSError) as error:
-        if isinstance(error, OSError) and (error.errno or not place.is_local):
-            raise  # the storage failed, not the file
-        raise InputError(f"{place} is damaged, or is not what its name says: {error}") from error
+    except (pa.ArrowException, OSError) as error:
+        # Arrow reports damage as a plain OSError. Storage gives a number or a subclass.
+        if isinstance(error, OSError) and (error.errno or type(error) is not OSError):
+            raise
+        raise DamagedFileError.of(place, error) from error
