@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -156,8 +155,7 @@ def _verdict(reference: Reference, settings: Settings) -> dict[str, Any]:
     )
     kept = Place.at(settings.encoder.cache_dir / "validations" / f"{digest.hexdigest()}.json")
     if not kept.exists():
-        with warnings.catch_warnings(action="ignore"):  # about the back ends that it probes for
-            from groundlens_ops.validation.suite import run_suite
+        from groundlens_ops.validation.suite import run_suite
 
         kept.write(json.dumps(run_suite(reference.rows, reference.aliases, suite)).encode())
     return json.loads(kept.read())

@@ -3,19 +3,22 @@
 from collections import defaultdict
 from typing import Any
 
-import great_expectations as gx
-import great_expectations.expectations as gxe
 import pandas as pd
 import pyarrow as pa
-from great_expectations.data_context.data_context.context_factory import project_manager
-from great_expectations.data_context.types.base import (
-    DataContextConfig,
-    InMemoryStoreBackendDefaults,
-    ProgressBarsConfig,
-)
-from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from groundlens_ops.errors import InputError
+from groundlens_ops.validation.importing import importing_great_expectations
+
+with importing_great_expectations():
+    import great_expectations as gx
+    import great_expectations.expectations as gxe
+    from great_expectations.data_context.data_context.context_factory import project_manager
+    from great_expectations.data_context.types.base import (
+        DataContextConfig,
+        InMemoryStoreBackendDefaults,
+        ProgressBarsConfig,
+    )
+    from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 Expectations = list[dict[str, Any]]
 
@@ -26,9 +29,9 @@ def run_suite(rows: pa.Table, aliases: dict[str, str], theirs: Expectations) -> 
     The user's suite sees the standard column names, and also those in `aliases`.
     """
     frame = _frame(rows)
-    for name, own in aliases.items():
-        if own not in frame:
-            frame[own] = frame[name]
+    for name, alias in aliases.items():
+        if alias not in frame:
+            frame[alias] = frame[name]
     reasons: dict[int, list[str]] = defaultdict(list)
     table_reasons = []
     for result in _validate(frame, theirs):
