@@ -15,7 +15,8 @@ class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
     """Calibration, scoring and the gate, with their jobs, schedules and sensor.
 
     Give either `config`, a settings file, or the `settings` themselves. Paths are relative to the
-    `defs.yaml`. The other attributes are those of `build_definitions`.
+    `defs.yaml`. Missing or invalid settings fail when the component loads. A file is read again
+    whenever a step runs. The other attributes are those of `build_definitions`.
     """
 
     config: str | None = None
@@ -32,10 +33,14 @@ class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
         if (self.config is None) == (self.settings is None):
             raise dg.DagsterInvalidDefinitionError("Give either `config` or `settings`.")
         folder = Path(context.path).resolve()
+        config: Settings | Path
+        if self.config is None:
+            config = Settings.checked(self.settings or {}, folder, "defs.yaml")
+        else:
+            config = folder / self.config
+            Settings.load(config)  # Raises now, so that a bad file does not fail every run.
         return build_definitions(
-            folder / self.config
-            if self.config
-            else Settings.checked(self.settings or {}, folder, "defs.yaml"),
+            config,
             prefix=self.prefix,
             daily_from=self.daily_from,
             recalibration_cron=self.recalibration_cron,
