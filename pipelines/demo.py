@@ -28,7 +28,7 @@ def main() -> None:
     run = dg.materialize(scoring, instance=instance, run_config=QUIET, raise_on_error=False)
     show_flagged()
     for gate in run.get_asset_check_evaluations():
-        if gate.description:
+        if gate.check_name == "grounding_gate" and gate.description:
             line(gate.description, "bold")
         if report := gate.metadata.get("report"):
             line(f"Report: {report.value}")

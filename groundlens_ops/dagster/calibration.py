@@ -9,15 +9,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
 
 from groundlens_ops import steps
-from groundlens_ops.calibration.artifact import Check
-from groundlens_ops.calibration.checks import DESCRIPTIONS
 from groundlens_ops.config import Settings
+from groundlens_ops.dagster.calibration_checks import check_specs, record_checks
 from groundlens_ops.dagster.chain import Chain, quietly
+from groundlens_ops.dagster.evaluations import run_partitions
 from groundlens_ops.domains import domain_key
 from groundlens_ops.validation.reference import DomainPairs
 
@@ -73,10 +70,6 @@ def pair_embeddings_asset(chain: Chain, *, pool: str | None = None) -> dg.Assets
 @quietly
 def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
     key = chain.key("calibration")
-    checks = [
-        dg.AssetCheckSpec(name, asset=key, description=text, partitions_def=chain.domains)
-        for name, text in DESCRIPTIONS.items()
-    ]
 
     @dg.multi_asset(
         name=key.to_python_identifier(),
@@ -89,31 +82,24 @@ def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefi
                 description="μ̂, κ̂ and thresholds. Promoted only if every check passes.",
             )
         ],
-        check_specs=checks,
+        check_specs=check_specs(chain),
         backfill_policy=dg.BackfillPolicy.single_run(),
         pool=pool,
         can_subset=True,
     )
     def calibration(context: dg.AssetExecutionContext, config: CalibrationConfig) -> Iterator[Any]:
-        settings = chain.settings
-        results = steps.calibrate(settings, _domains(context, settings), accept=config.accept)
-        verdicts = {domain_key(name): result for name, result in results.domains.items()}
-        if key in context.selected_asset_keys:
-            for name, result in results.domains.items():
+        results = {}
+        if key in context.selected_asset_keys:  # Otherwise only its checks were launched.
+            settings = chain.settings
+            domains = _domains(context, settings)
+            results = steps.calibrate(settings, domains, accept=config.accept).domains
+            for name, result in results.items():
                 figures = result.as_json()
                 _describe(context, name, {k: v for k, v in figures.items() if k != "checks"})
             yield dg.MaterializeResult(asset_key=key)
-        for partition in context.partition_keys:
-            found = verdicts.get(partition)
-            severe = bool(found and found.outcome == "rejected")
-            for name in DESCRIPTIONS:
-                verdict = found.checks[name] if found else _GONE
-                yield _evaluation(context, key, name, partition, verdict, severe=severe)
+        yield from record_checks(chain, context.op_execution_context, results)
 
     return calibration
-
-
-_GONE = Check(passed=False, detail="The reference has no rows for this domain any more.")
 
 
 def _by_domain(chain: Chain, name: str, upstream: str, pool: str | None) -> dict[str, Any]:
@@ -128,36 +114,15 @@ def _by_domain(chain: Chain, name: str, upstream: str, pool: str | None) -> dict
 
 
 def _domains(context: dg.AssetExecutionContext, settings: Settings) -> list[DomainPairs]:
-    pairs, keys = steps.read(settings), set(context.partition_keys)
+    keys = set(run_partitions(context.op_execution_context))
+    if not keys:
+        raise dg.Failure(
+            "Choose the domains to run as partitions. If there are none, materialise `raw_pairs`.",
+            allow_retries=False,
+        )
+    pairs = steps.read(settings)
     return steps.validate(settings, pairs, [n for n in pairs.domains() if domain_key(n) in keys])
 
 
 def _describe(context: dg.AssetExecutionContext, domain: str, metadata: dict[str, Any]) -> None:
     context.add_asset_metadata({"domain": domain, **metadata}, partition_key=domain_key(domain))
-
-
-def _evaluation(
-    context: dg.AssetExecutionContext,
-    asset: dg.AssetKey,
-    name: str,
-    partition: str,
-    verdict: Check,
-    *,
-    severe: bool,
-) -> dg.AssetCheckEvaluation:
-    """An `AssetCheckResult` cannot name its partition in a run that covers several."""
-    own = dg.AssetRecordsFilter(asset_key=asset, asset_partitions=[partition])
-    latest = context.instance.fetch_materializations(own, limit=1).records
-    return dg.AssetCheckEvaluation(
-        asset_key=asset,
-        check_name=name,
-        passed=verdict.passed,
-        description=verdict.detail,
-        severity=dg.AssetCheckSeverity.ERROR if severe else dg.AssetCheckSeverity.WARN,
-        partition=partition,
-        target_materialization_data=AssetCheckEvaluationTargetMaterializationData(
-            storage_id=latest[0].storage_id, run_id=latest[0].run_id, timestamp=latest[0].timestamp
-        )
-        if latest
-        else None,
-    )

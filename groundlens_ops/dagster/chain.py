@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -11,6 +11,7 @@ import dagster as dg
 
 from groundlens_ops.config import SETTINGS_FILE, Settings
 from groundlens_ops.domains import domain_key
+from groundlens_ops.errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,16 +58,30 @@ class Chain:
     def days(self) -> dg.DailyPartitionsDefinition | None:
         return dg.DailyPartitionsDefinition(self.daily_from) if self.daily_from else None
 
+    def has_day(self, partition: str) -> bool:
+        """Whether this is a daily partition. Dagster keeps records of days before `daily_from`."""
+        days = self.days
+        return days is not None and days.has_partition_key(partition)
+
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([self.prefix, asset] if self.prefix else asset)
 
     def add_domains(self, instance: dg.DagsterInstance, names: Iterable[str]) -> None:
-        keys = [domain_key(name) for name in names if name]
+        keys = list(dict.fromkeys(domain_key(name) for name in names if name))
         instance.add_dynamic_partitions(f"{self.name}_domains", keys)
+
+    def domain_partitions(self, instance: dg.DagsterInstance) -> Sequence[str]:
+        """The partition keys of the domains that this instance knows."""
+        return instance.get_dynamic_partitions(f"{self.name}_domains")
 
     def all_domains(self, instance: dg.DagsterInstance) -> dict[str, str]:
         """The tags that make one run cover every domain's partition."""
-        keys = instance.get_dynamic_partitions(f"{self.name}_domains")
+        keys = self.domain_partitions(instance)
+        if not keys:
+            raise InputError(
+                "No domain has a partition. Fill the reference's `domain` column if it is empty, "
+                "and materialise `raw_pairs`."
+            )
         return {
             "dagster/asset_partition_range_start": keys[0],
             "dagster/asset_partition_range_end": keys[-1],

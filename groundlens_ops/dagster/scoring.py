@@ -1,13 +1,21 @@
 """The scored table, and the gate on it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
 from groundlens_ops import steps
 from groundlens_ops.config import Settings
+from groundlens_ops.dagster import evaluations
 from groundlens_ops.dagster.chain import Chain, quietly
+from groundlens_ops.dagster.evaluations import CheckResult
+from groundlens_ops.errors import InputError
+from groundlens_ops.monitoring.gate import GateResult
+
+_GATE, _WARNINGS = "grounding_gate", "grounding_warnings"
+_NOTHING_SCORED = CheckResult(False, "Nothing has been scored yet. Materialise the asset first.")
 
 
 def scored_responses_asset(
@@ -27,7 +35,14 @@ def scored_responses_asset(
     )
     def scored_responses(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
         """Every response with its scores, or with a status that says why it has none."""
-        return dg.MaterializeResult(metadata=steps.score(_for_run(chain, context)).as_json())
+        settings = _for_run(chain, context)
+        try:
+            return dg.MaterializeResult(metadata=steps.score(settings).as_json())
+        except InputError as error:
+            if evaluations.latest_materialization(context.instance, chain.key("calibration")):
+                raise
+            advice = "If nothing is calibrated yet, materialise `raw_pairs`, then `calibration`."
+            raise dg.Failure(f"{error} {advice}", allow_retries=False) from None
 
     return scored_responses
 
@@ -41,38 +56,102 @@ def gate_check(chain: Chain) -> dg.AssetChecksDefinition:
             name, asset=key, description=text, partitions_def=chain.days, blocking=blocking
         )
         for name, text, blocking in (
-            ("grounding_gate", "Answers are as grounded as in the reference, and as before.", True),
-            ("grounding_warnings", "No domain is near one of the gate's limits.", False),
+            (_WARNINGS, "Nothing is near one of the gate's limits.", False),
+            (_GATE, "Answers are as grounded as in the reference, and as before.", True),
         )
     ]
 
-    @dg.multi_asset_check(name=f"{chain.name}_gate", specs=specs)
-    def gate(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
-        result = steps.gate(_for_run(chain, context))
-        warned = [name for name, verdict in result.domains.items() if verdict.outcome == "warn"]
-        yield dg.AssetCheckResult(
-            check_name="grounding_warnings",
-            passed=not warned,
-            severity=dg.AssetCheckSeverity.WARN,
-            metadata={"domains": warned},
-        )
-        metadata: dict[str, Any] = {
-            "outcome": result.outcome,
-            "domains": result.as_json()["domains"],
-        }
-        if result.report:
-            link = (
-                dg.MetadataValue.url if result.report.startswith("http") else dg.MetadataValue.path
-            )
-            metadata["report"] = link(result.report)
-        yield dg.AssetCheckResult(
-            check_name="grounding_gate",
-            passed=result.passed,
-            description=result.headline(),
-            metadata=metadata,
-        )
+    @dg.multi_asset_check(name=f"{chain.name}_gate", specs=specs, can_subset=True)
+    def gate(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+        step = context.op_execution_context
+        selected = [spec for spec in specs if spec.key in context.selected_asset_check_keys]
+        yield from (_gate_days if _is_by_day(chain, step) else _gate_table)(chain, step, selected)
+        yield from map(evaluations.check_output, selected)
 
     return gate
+
+
+def _is_by_day(chain: Chain, context: dg.OpExecutionContext) -> bool:
+    """Even in a daily chain, a run without a partition scores the whole table, to be judged so."""
+    if chain.days is None:
+        return False
+    scored = evaluations.latest_materialization(context.instance, chain.key("scored_responses"))
+    return bool(evaluations.run_partitions(context) or not scored or scored.partition_key)
+
+
+def _gate_table(
+    chain: Chain, context: dg.OpExecutionContext, checks: list[dg.AssetCheckSpec]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """Judge the whole table at once."""
+    settings = chain.settings
+    try:
+        results = _check_results(steps.gate(settings))
+    except InputError as error:
+        if evaluations.latest_materialization(context.instance, chain.key("scored_responses")):
+            raise
+        unjudged = CheckResult(False, f"{_NOTHING_SCORED.description} {error}")
+        results = {_GATE: unjudged, _WARNINGS: unjudged}
+    for check in checks:
+        yield evaluations.evaluation(context, check, results[check.name])
+
+
+def _gate_days(
+    chain: Chain, context: dg.OpExecutionContext, checks: list[dg.AssetCheckSpec]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """Judge each day on its own, and then sum up all the days that were ever judged."""
+    for day in evaluations.run_partitions(context) or _days_to_judge_again(chain, context.instance):
+        results = _check_results(steps.gate(_for_days(chain, day, day)))
+        for check in checks:
+            yield evaluations.evaluation(context, check, results[check.name], day)
+    yield from evaluations.record_summaries(
+        context, checks, lambda: {c.name: _summary(chain, context.instance, c.name) for c in checks}
+    )
+
+
+def _summary(chain: Chain, instance: dg.DagsterInstance, check: str) -> CheckResult:
+    """Any failed day fails the gate's summary. Of the warnings, only the newest day's count."""
+    by_day = _recorded_days(chain, instance, check)
+    if not by_day:
+        return _NOTHING_SCORED
+    if check == _GATE:
+        return evaluations.summarise(by_day, "day")
+    day, newest = next(iter(by_day.items()))
+    return replace(newest, description=f"{day}: {newest.description}")
+
+
+def _days_to_judge_again(chain: Chain, instance: dg.DagsterInstance) -> list[str]:
+    """For a run without a partition: the newest scored day, and any that has not passed."""
+    scored = instance.get_materialized_partitions(chain.key("scored_responses"))
+    scored = set(filter(chain.has_day, scored))
+    passed = {day for day, r in _recorded_days(chain, instance, _GATE).items() if r.passed}
+    return sorted(scored - passed | {max(scored)}) if scored else []
+
+
+def _recorded_days(
+    chain: Chain, instance: dg.DagsterInstance, check: str
+) -> dict[str, CheckResult]:
+    """Each day's standing result, the newest day first."""
+    key = dg.AssetCheckKey(chain.key("scored_responses"), check)
+    results = evaluations.recorded_results(instance, key)
+    return {day: results[day] for day in sorted(results, reverse=True) if chain.has_day(day)}
+
+
+def _check_results(result: GateResult) -> dict[str, CheckResult]:
+    """The gate's verdict as the results of the two checks, by name."""
+    warned = [name for name, verdict in result.domains.items() if verdict.outcome == "warn"]
+    warns = result.outcome == "warn" or bool(warned)
+    metadata: dict[str, Any] = {"outcome": result.outcome, "domains": result.as_json()["domains"]}
+    if result.report:
+        link = dg.MetadataValue.url if result.report.startswith("http") else dg.MetadataValue.path
+        metadata["report"] = link(result.report)
+    return {
+        _GATE: CheckResult(result.passed, result.headline(), severe=True, metadata=metadata),
+        _WARNINGS: CheckResult(
+            not warns,
+            result.headline() if warns else "There are no warnings.",
+            metadata={"domains": warned},
+        ),
+    }
 
 
 def require_gate(chain: Chain, context: dg.AssetExecutionContext) -> None:
@@ -85,12 +164,14 @@ def require_gate(chain: Chain, context: dg.AssetExecutionContext) -> None:
         raise dg.Failure(result.headline(), allow_retries=False)
 
 
-def _for_run(
-    chain: Chain, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext
-) -> Settings:
-    step = context.op_execution_context
-    if chain.days is None or not (step.has_partition_key or step.has_partition_key_range):
+def _for_run(chain: Chain, context: dg.AssetExecutionContext) -> Settings:
+    """The settings, with the window narrowed to the run's days if it has any."""
+    if chain.days is None or not (context.has_partition_key or context.has_partition_key_range):
         return chain.settings
-    keys = step.partition_key_range
-    first, last = (chain.days.time_window_for_partition_key(key) for key in (keys.start, keys.end))
-    return chain.settings.override(window={"since": first.start, "until": last.end})
+    return _for_days(chain, context.partition_key_range.start, context.partition_key_range.end)
+
+
+def _for_days(chain: Chain, first: str, last: str) -> Settings:
+    assert chain.days is not None
+    window = chain.days.time_window_for_partition_key
+    return chain.settings.override(window={"since": window(first).start, "until": window(last).end})
