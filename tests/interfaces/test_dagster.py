@@ -2,6 +2,7 @@ import os
 import runpy
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,8 +12,10 @@ import duckdb
 import pandas as pd
 import pytest
 
+from groundlens_ops import steps
 from groundlens_ops.dagster import Chain, GroundlensComponent, build_definitions
 from groundlens_ops.domains import domain_key
+from groundlens_ops.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
@@ -210,3 +213,66 @@ def test_a_component_takes_its_settings_inline(store, instance, reference, tmp_p
         "shop__raw_pairs"
     )
     assert made.metadata["domains"].value == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (None, "No such file"),
+        ("store = ", "Invalid value"),
+        ("stor = 'x'", "stor: no such setting"),
+    ],
+)
+def test_a_component_with_a_bad_settings_file_does_not_load(tmp_path, text, cause):
+    if text:
+        Path("mine.toml").write_text(text)
+    with pytest.raises(InputError, match=f"mine.toml.*{cause}"):
+        GroundlensComponent(config="mine.toml").build_defs(SimpleNamespace(path=tmp_path))
+
+
+def test_definitions_read_their_settings_file_when_a_step_runs(instance, cli):
+    defs = build_definitions("groundlens.toml")
+    dg.Definitions.validate_loadable(defs)
+    cli("init")
+    assert materialize(defs, instance, "raw_pairs").success
+
+
+@pytest.mark.parametrize("daily_from", [None, "2026-12-01"])
+def test_checks_alone_on_a_new_instance_say_that_there_is_nothing_to_check(
+    project, instance, daily_from
+):
+    defs = build_definitions(daily_from=daily_from)
+    run = dg.materialize(
+        [*defs.assets, *defs.asset_checks],
+        QUIET,
+        instance,
+        selection=dg.AssetSelection.all_asset_checks(),
+    )
+    checks = run.get_asset_check_evaluations()
+    assert len(checks) == 8
+    assert all(not check.passed and " yet. Materialise" in check.description for check in checks)
+    assert not Path("store/domains").exists()
+
+
+def test_a_warning_that_blames_no_domain_shows(defs, store, instance, monkeypatch):
+    def warning_about_the_table(settings):
+        return replace(steps.judge(settings), outcome="warn", verdicts={})
+
+    monkeypatch.setattr(steps, "gate", warning_about_the_table)
+    warnings, gate = materialize(defs, instance, "scored_responses").get_asset_check_evaluations()
+    assert (warnings.passed, warnings.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert gate.passed
+
+
+@pytest.mark.parametrize("job", ["recalibration", "scoring"])
+def test_a_job_on_a_new_instance_says_what_to_materialise_first(defs, instance, job):
+    with pytest.raises(dg.Failure, match="materialise `raw_pairs`"):
+        defs.resolve_job_def(f"groundlens_{job}").execute_in_process(QUIET, instance)
+
+
+def test_a_daily_chain_run_without_a_day_gates_the_whole_table(project, store, instance, responses):
+    spoil(responses)
+    defs = build_definitions(daily_from="2026-12-01")
+    run = materialize(defs, instance, "scored_responses", raise_on_error=False)
+    assert not run.success
+    assert run.get_asset_check_evaluations()[-1].description.startswith("The gate failed.")
