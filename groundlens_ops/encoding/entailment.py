@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The tokenizer takes about 200 bytes a token, also for those that it truncates.
 _PAIRS_AT_ONCE = 32
+# Release 0.1.0 named its bundles "entailment". They may lack a vocabulary, so none is reused.
+_VARIANT = "entailment with vocabulary"
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def _load(settings: EncoderSettings, _version: str) -> Entailer:
         return take_apart_nli(settings.entailment_model)
 
     facts: dict[str, Any]
-    if bundle := routes.converted(settings.entailment_model, "entailment", settings, parts):
+    if bundle := routes.converted(settings.entailment_model, _VARIANT, settings, parts):
         facts, tokenizer = bundle.facts(), bundle.tokenizer()
         return Entailer(**facts, tokenizer=tokenizer, runtime=routes.on_cpu(bundle, settings))
     taken = parts()

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import logging as transformers_logging
 
 from groundlens_ops.errors import InputError
@@ -24,6 +24,8 @@ PROBES = (
     "A longer sentence, so that one batch holds texts of several lengths and needs its padding.",
 )
 WINDOWING = "equal windows, pooled by token count"
+# Besides the special tokens. Even a tokenizer of single letters has more.
+_SMALLEST_VOCABULARY = 10
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,36 @@ def load_pretrained(load: Callable[..., T], name: str) -> T:
         except (OSError, ValueError) as error:
             cause = str(error).strip().splitlines()[0]
             raise InputError(
-                f"Cannot load the model {name!r}: it is not a model folder, is not cached and "
-                f"could not be downloaded ({cause})"
+                f"Cannot load the model {name!r}: it is not a whole model folder, is not cached "
+                f"and could not be downloaded ({cause})"
             ) from error
+
+
+def _require_vocabulary(tokenizer: Any) -> None:
+    """Raise the error that transformers does not raise where a tokenizer's files are missing.
+
+    It makes a tokenizer that knows no word instead, so that all texts look alike to the model.
+    """
+    if not isinstance(tokenizer, PreTrainedTokenizerBase):
+        return
+    ordinary = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
+    if len(ordinary) < _SMALLEST_VOCABULARY:
+        raise OSError("its tokenizer's files are missing")
+
+
+def _load_tokenizer(name: str, **options: Any) -> Any:
+    tokenizer = AutoTokenizer.from_pretrained(name, **options)
+    _require_vocabulary(tokenizer)
+    return tokenizer
 
 
 def load_sentence_model(name: str, prompt: str | None) -> tuple[SentenceTransformer, str]:
     """The model in float32, and its prompt: the named or literal `prompt`, else its default."""
 
     def load(name: str, **options: Any) -> SentenceTransformer:
-        return SentenceTransformer(name, device="cpu", **options).float().eval()
+        model = SentenceTransformer(name, device="cpu", **options).float().eval()
+        _require_vocabulary(model.tokenizer)
+        return model
 
     model = load_pretrained(load, name)
     if prompt is None:
@@ -130,7 +152,7 @@ def take_apart(model: SentenceTransformer, prompt: str) -> Parts | None:
 
 def take_apart_nli(name: str) -> Parts:
     model = load_pretrained(AutoModelForSequenceClassification.from_pretrained, name).float().eval()
-    pretrained = load_pretrained(AutoTokenizer.from_pretrained, name)
+    pretrained = load_pretrained(_load_tokenizer, name)
     labels = {label.lower(): index for index, label in model.config.id2label.items()}
     if not {"contradiction", "entailment"} <= labels.keys():
         raise InputError(
@@ -138,8 +160,9 @@ def take_apart_nli(name: str) -> Parts:
         )
     segmented = getattr(model.config, "type_vocab_size", 0) > 1
     graph = _NliGraph(model, labels, pretrained.sep_token_id if segmented else None)
+    identity = [weights_digest(model), sorted(pretrained.get_vocab().items())]
     facts = {
-        "fingerprint": weights_digest(model)[:24],
+        "fingerprint": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24],
         "pad_id": pretrained.pad_token_id or 0,
         "window": min(pretrained.model_max_length, 512),
     }
