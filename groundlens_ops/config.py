@@ -22,6 +22,7 @@ from pydantic import (
 
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
+from groundlens_ops.redaction import holds_secret
 
 SETTINGS_FILE = "groundlens.toml"
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -45,7 +46,17 @@ def _anchor(value: str, info: ValidationInfo) -> str:
 
 def _anchor_model(value: str, info: ValidationInfo) -> str:
     folder = _anchor(value, info)
-    return folder if Path(folder).is_dir() else value
+    if Path(folder).is_dir():
+        return folder
+    if holds_secret(value) and not Path(value).is_dir():
+        raise ValueError("it takes a model's name or folder, not a URL")
+    return value
+
+
+def _table_name(value: str) -> str:
+    if holds_secret(value):
+        raise ValueError("it takes a table's name, not a URL")
+    return value
 
 
 def _default_cache_dir() -> Path:
@@ -93,7 +104,7 @@ class SourceSettings(Section):
 
 class OutputSettings(Section):
     target: Location = Field(default="duckdb:///scored.duckdb", repr=False, validate_default=True)
-    table: str = "scored_responses"
+    table: Annotated[str, AfterValidator(_table_name)] = "scored_responses"
 
 
 class EncoderSettings(Section):
@@ -255,7 +266,7 @@ class Settings(Section):
         try:
             values = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except (OSError, ValueError) as error:
-            raise InputError(f"Cannot read the settings file {file}: {error}") from error
+            raise InputError(f"Cannot read the settings file {file}: {error}") from None
         return cls.checked(values, file.resolve().parent, str(file)).override(**overrides)
 
     def override(self, /, **overrides: Any) -> Self:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from groundlens_ops import steps
 from groundlens_ops.cli import main
+from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
 from groundlens_ops.storage import Place
 from groundlens_ops.tables.locations import locate
@@ -109,11 +110,24 @@ def test_a_location_that_does_not_parse_is_not_in_the_traceback(location, opener
     assert MARK not in "".join(traceback.format_exception(caught.value))
 
 
-def test_a_url_as_the_model(cli, reference, monkeypatch):
+@pytest.mark.parametrize("location", NOT_URLS + URLS)
+def test_a_url_as_the_model(location, rows, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    reference.to_csv("reference.csv", index=False)
-    message = cli("calibrate", "reference.csv", "--model", URLS[0], code=2)["error"]
-    assert "model" in message and MARK not in message
+    for option in (["--model", location], ["--set", f"encoder.entailment_model={location}"]):
+        output = failure("calibrate", "a.csv", *option)
+        assert "a model's name or folder" in output and MARK not in output
+
+
+@pytest.mark.parametrize("location", NOT_URLS + URLS)
+def test_a_url_as_the_output_table(location, rows):
+    output = failure("score", "a.csv", "--set", f"output.table={location}")
+    assert "a table's name" in output and MARK not in output
+
+
+def test_a_url_as_the_settings_file_is_not_in_the_traceback():
+    with pytest.raises(InputError, match="Cannot read the settings file") as caught:
+        Settings.load(URLS[0])
+    assert MARK not in "".join(traceback.format_exception(caught.value))
 
 
 def test_a_password_variable_in_the_wrong_place(cli, monkeypatch):
