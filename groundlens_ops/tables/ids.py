@@ -60,7 +60,9 @@ class IdColumn:
         before = identity(ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else ids)
         converted = self._cast(before)
         unchanged = pc.equal(identity(converted), before).fill_null(False)
-        return converted.filter(pc.if_else(unchanged, True, None), "emit_null")
+        return converted.filter(
+            pc.if_else(unchanged, True, None), null_selection_behavior="emit_null"
+        )
 
     def _cast(self, texts: pa.Array) -> pa.Array:
         if self.type == pa.uuid():
