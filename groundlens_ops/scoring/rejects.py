@@ -38,14 +38,16 @@ _KIND = Kind("reject_key", list(_SIGNATURE), _SCHEMA)
 _SEEN = pa.schema({"id": pa.string(), "content": pa.string()})
 _REJECTED = pa.schema([*_SEEN, ("reject_key", pa.string())])
 _EARLIER = pa.schema([*_REJECTED, ("same_input", pa.bool_()), ("read_again", pa.bool_())])
-_NEW = """
-    SELECT count(*) - (SELECT count(*) FROM earlier SEMI JOIN rejected USING (content))
+# Release 0.1.0 noted neither the input nor the time of a reject, so its `content` is the text alone.
+_CONTENTS = "SELECT unnest([content, split_part(content, '@', 1)])"
+_NEW = f"""
+    SELECT count(*) - (SELECT count(*) FROM earlier WHERE content IN ({_CONTENTS} FROM rejected))
     FROM rejected
 """
 # A reject from another input is settled when its row, or its id, has come again in this one.
-_SETTLED = """
+_SETTLED = f"""
     SELECT reject_key FROM earlier ANTI JOIN rejected USING (reject_key)
-    WHERE read_again OR content IN (SELECT content FROM seen)
+    WHERE read_again OR content IN ({_CONTENTS} FROM seen)
         OR (NOT same_input AND id IN (SELECT id FROM seen))
 """
 
@@ -109,8 +111,12 @@ class RejectsUpdate:
         batch = batch.filter(within(batch["event_time"], self.scope.window).fill_null(True))
         same_input = pc.equal(batch["input_hash"], self.scope.input).fill_null(True)
         read_again = pc.and_(pc.or_(same_input, self.any_input), self.reads_all)
-        added = [batch["reject_key"], same_input, read_again]
-        return pa.table(_seen(batch).columns + added, _EARLIER.names)
+        has_origin = batch["input_hash"].is_valid()
+        if self.scope.window.is_set:  # a reject of unknown origin may belong to another window
+            read_again = pc.and_(read_again, has_origin)
+        ids, content = _seen(batch).columns
+        content = pc.if_else(has_origin, content, batch["text_hash"])
+        return pa.table([ids, content, batch["reject_key"], same_input, read_again], _EARLIER.names)
 
 
 @contextmanager
