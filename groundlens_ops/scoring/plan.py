@@ -73,6 +73,12 @@ _UNEDITED = f"""
         ) AS to_rescore
     FROM incoming new JOIN stored old USING (id) WHERE new.content = old.content
 """
+# Release 0.1.0 let the database cast 7, 007 and 7.4 to one id, so a table may repeat it.
+_REPEATS_IN_STORED = "SELECT count(*) - count(DISTINCT hash(id)) FROM stored"
+_STORED_WITH_OTHER_CONTENT = """
+    SELECT new.position FROM incoming new JOIN stored old USING (id)
+    WHERE new.content <> old.content
+"""
 _RESPELLED = """
     SELECT new.position, min(coalesce(old.spelling, old.id)) AS id
     FROM incoming new JOIN stored old USING (id)
@@ -136,6 +142,8 @@ class Planner:
             db.execute(_FIND_REPEATS)
             rejected = db.mask(rows.rows, _REJECTED)
             unchanged, brings_in_line = self._unchanged(db, rows.rows)
+            if id_column.type != pa.string() and db.row(_REPEATS_IN_STORED)[0]:
+                unchanged &= ~db.mask(rows.rows, _STORED_WITH_OTHER_CONTENT)
             to_score = ~(rejected | unchanged | db.mask(rows.rows, _LATER_REPEATS))
 
             absent, absent_outdated = db.row(f"SELECT count(*), count_if(outdated) {_NOT_IN_INPUT}")

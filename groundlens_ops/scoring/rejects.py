@@ -38,7 +38,7 @@ _KIND = Kind("reject_key", list(_SIGNATURE), _SCHEMA)
 _SEEN = pa.schema({"id": pa.string(), "content": pa.string()})
 _REJECTED = pa.schema([*_SEEN, ("reject_key", pa.string())])
 _EARLIER = pa.schema([*_REJECTED, ("same_input", pa.bool_()), ("read_again", pa.bool_())])
-# Release 0.1.0 noted neither the input nor the time of a reject, so its `content` is the text alone.
+# Release 0.1.0 noted no input or time for a reject, so its `content` is the text hash.
 _CONTENTS = "SELECT unnest([content, split_part(content, '@', 1)])"
 _NEW = f"""
     SELECT count(*) - (SELECT count(*) FROM earlier WHERE content IN ({_CONTENTS} FROM rejected))

@@ -1,5 +1,6 @@
 import json
 import uuid
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -158,11 +159,23 @@ def test_without_ids_the_output_is_replaced(database, score, responses):
     assert sorted(database.run("SELECT id FROM scored_responses")["id"]) == [0, 1]
 
 
+def test_late_rows_and_edits_are_scored_by_default(database, score, responses):
+    kind = "DATETIME" if database.kind == "mysql" else "TIMESTAMP"
+    database.load("answers", responses[:2].assign(updated_at="2026-06-01"), updated_at=kind)
+    score(database)
+    database.load("answers", responses[2:3].assign(updated_at="2020-01-01"))
+    database.run(
+        "UPDATE answers SET response = 'It rains.', updated_at = '2020-01-01' WHERE id = 'ans-001'"
+    )
+    assert counts(score(database)) == [3, 2, 1, 0]
+
+
 @pytest.mark.parametrize("server", ["duck", "postgres", "mariadb"])
 def test_a_watermark_spares_old_rows_until_a_new_domain_is_calibrated(
     request, server, score, cli, responses, reference
 ):
     database = request.getfixturevalue(server)
+    Path("groundlens.toml").write_text("[job]\nlookback_hours = 24")
     kind = "DATETIME" if server == "mariadb" else "TIMESTAMP"
     times = ["2026-01-01"] * 8 + ["2026-06-01", None]
     rows = responses[:10].assign(updated_at=times, domain=["new"] * 2 + ["billing"] * 8)
