@@ -277,6 +277,6 @@ def status(settings: Settings) -> Reply:
     from groundlens_ops.cli import display
     from groundlens_ops.monitoring.status import statuses
 
-    domains = statuses(Store(settings.store))
+    domains = statuses(Store(settings.store), settings.encoder)
     as_json = {"domains": {name: domain.as_json() for name, domain in domains.items()}}
     return Reply(as_json, lambda: display.status(domains))

@@ -1,10 +1,12 @@
 """Each domain's standing in the store."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store
+from groundlens_ops.config import EncoderSettings
 
 
 @dataclass(frozen=True)
@@ -35,25 +37,25 @@ class DomainStatus:
         }
 
 
-def statuses(store: Store) -> dict[str, DomainStatus]:
+def statuses(store: Store, encoder: EncoderSettings) -> dict[str, DomainStatus]:
     """By the domain's name as the store spells it."""
     histories = [history for _, history in sorted(store.histories().items())]
     actives = [store.active(history) for history in histories]
-    encoders = {active.fingerprint for active in actives if active}
 
-    def state_without_active(history: History) -> str:
-        """A domain that is only too small is scored by a pool of others with the same encoder."""
-        last = history.events[-1]
-        if (
-            last.only_too_small
-            and store.load(last.domain, last.calibration_id).fingerprint in encoders
-        ):
-            return "provisional"
-        return "uncalibrated"
+    @cache
+    def status_of_small_domains() -> str:
+        """They are scored by a pool of the others, if any was calibrated with this encoder."""
+        # Imported late, since only this needs the encoder and `status` should be quick.
+        from groundlens_ops.scoring.catalogue import Catalogue
+
+        return Catalogue.of(store, encoder).newcomer.status
+
+    def state(history: History, active: Calibration | None) -> str:
+        if active:
+            return "active"
+        return status_of_small_domains() if history.events[-1].only_too_small else "uncalibrated"
 
     return {
-        history.domain: DomainStatus(
-            history, active, "active" if active else state_without_active(history)
-        )
+        history.domain: DomainStatus(history, active, state(history, active))
         for history, active in zip(histories, actives, strict=True)
     }

@@ -8,6 +8,7 @@ from groundlens_ops.config import Settings
 from groundlens_ops.digests import digest
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Scope
+from groundlens_ops.scoring.outdated import skip_patterns_digest
 from groundlens_ops.tables.database import Bounds, Database
 from groundlens_ops.tables.locations import locate
 from groundlens_ops.tables.sink import Sink, has_rows
@@ -26,7 +27,8 @@ class Bookmarks:
         )
         # Settings that are left at their defaults do not count, so a new one changes no digest.
         reading = settings.responses.model_dump(exclude={"source"}, exclude_defaults=True)
-        deciding = [reading, settings.scoring.model_dump(exclude_defaults=True)]
+        scoring = settings.scoring.model_dump(exclude_defaults=True)
+        deciding = [reading, scoring, skip_patterns_digest(settings.scoring)]
         # Old rows are due when their domain gains a calibration, or would be decided otherwise.
         statuses = {name: assigned.status for name, assigned in catalogue.known.items()}
         encoder = catalogue.newcomer.calibration and catalogue.newcomer.calibration.fingerprint

@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
-from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 from groundlens_ops.progress import Progress
 from groundlens_ops.scoring import guards
 from groundlens_ops.scoring.bookmarks import Bookmarks
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Arrival, Ledger, Run, Scope
-from groundlens_ops.scoring.outdated import OutdatedRows
+from groundlens_ops.scoring.outdated import OutdatedRows, skip_patterns_digest
 from groundlens_ops.scoring.plan import Plan, Planner
 from groundlens_ops.scoring.rejects import RejectsUpdate
 from groundlens_ops.scoring.responses import in_scope, open_responses
@@ -114,7 +113,7 @@ class ScoringJob:
         job, sink = self._settings.job, self._sink
         guards.allow_updating(sink)
         guards.require_known_calibration(job.rescore_calibration, self._catalogue, sink)
-        skip_patterns = digest([self._settings.scoring.skip_patterns])
+        skip_patterns = skip_patterns_digest(self._settings.scoring)
         plan = Planner(
             self._settings,
             self._catalogue,

@@ -9,12 +9,20 @@ import pyarrow.compute as pc
 from groundlens_ops.calibration import pooling
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import ScoringSettings
+from groundlens_ops.digests import digest
 from groundlens_ops.geometry.heldout import Mask
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.scorer import is_flagged
+from groundlens_ops.signals import skipping
 from groundlens_ops.tables.rows import map_distinct
 
 COLUMNS = ("calibration_id", "dgi", "magnitude", "p_value", "flagged")
+
+
+def skip_patterns_digest(settings: ScoringSettings) -> str:
+    """Of the patterns in force. The default ones count too, since a release may change them."""
+    patterns = settings.skip_patterns
+    return digest(skipping.DEFAULT_PATTERNS if patterns is None else patterns)
 
 
 class OutdatedRows:
