@@ -11,6 +11,7 @@ from groundlens_ops.tables.rows import as_text
 
 _WHOLE_NUMBER_WITH_ZEROS = r"^(0|-?[1-9]\d*)\.0+$"
 _UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+_TIME = r"^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?Z?$"
 _PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 
 
@@ -18,7 +19,8 @@ def identity(ids: pa.Array) -> pa.Array:
     """Each id as text that is equal exactly where the ids are the same.
 
     7, "7" and "7.0" are one id, since pandas writes integers that way once one is missing. So are
-    a UUID's upper-case and lower-case spellings. All other text counts as it is: "007" is not 7.
+    a UUID's upper-case and lower-case spellings, and a UTC time in any precision, since databases
+    change that. All other text counts as it is: "007" is not 7.
     """
     text = as_text(ids)
     if pa.types.is_integer(ids.type) or ids.type == pa.uuid():
@@ -26,6 +28,8 @@ def identity(ids: pa.Array) -> pa.Array:
     # Each cheap test spares the usual column a regular expression.
     if pc.any(pc.match_substring(text, ".0")).as_py():
         text = pc.replace_substring_regex(text, _WHOLE_NUMBER_WITH_ZEROS, r"\1")
+    if pc.any(pc.match_substring(text, ":")).as_py():
+        text = pc.replace_substring_regex(text, _TIME, r"\1\2")
     if not (lower := pc.ascii_lower(text)).equals(text):
         text = pc.if_else(pc.match_substring_regex(text, _UUID), lower, text)
     return text
@@ -75,7 +79,11 @@ class IdColumn:
             ]
             return pa.array(numbers, pa.string()).cast(self.type)
         try:
+            if pa.types.is_timestamp(self.type):  # an identity names no zone
+                return texts.cast(pa.timestamp(self.type.unit)).cast(self.type)
             return texts.cast(self.type)
+        except pa.ArrowNotImplementedError:
+            return pa.nulls(len(texts), self.type)
         except pa.ArrowInvalid:  # Arrow does not say which ones fail, so halve until it is one
             if len(texts) == 1:
                 return pa.nulls(1, self.type)

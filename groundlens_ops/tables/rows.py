@@ -23,6 +23,8 @@ from groundlens_ops.tables.source import Source
 
 TIME = pa.timestamp("us", "UTC")
 LIMITS = {"domain": 200, "question": 100_000, "response": 100_000, "context": 2_000_000}
+# Empty passages count for no characters, and yet each takes memory.
+MOST_PASSAGES = 2_000_000
 
 # Python's own range, less a day at each end so that every time zone can show them.
 _EARLIEST, _LATEST = datetime(1, 1, 2, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
@@ -85,6 +87,9 @@ def as_text(column: pa.Array) -> pa.Array:
         return as_json(column.to_pylist()).storage
     if column.type == pa.uuid():
         return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+    if pa.types.is_interval(column.type):  # Arrow has no cast for it, so write ISO 8601
+        spans = column.to_pylist()
+        return as_strings([s and f"P{s[0]}M{s[1]}DT{s[2] / 1e9:f}S" for s in spans])
     if isinstance(column.type, pa.BaseExtensionType):
         column = column.cast(column.type.storage_type)
     try:
@@ -149,6 +154,8 @@ def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
                 faults[f"{name} is not UTF-8 text"] = broken
             if name in LIMITS or column.type == pa.string():
                 given[name] = as_text(column.cast(pa.binary()))
+        elif pa.types.is_interval(column.type) and name not in {"event_time", "updated_at"}:
+            given[name] = as_text(column)  # Parquet has no such type
     rows = dict(given)
 
     given.setdefault("domain", pa.repeat(DEFAULT_DOMAIN, len(batch)))
@@ -160,6 +167,8 @@ def _standard(batch: pa.Table, settings: SourceSettings) -> pa.Table:
     context = to_passages(given.get("context", pa.nulls(len(batch))), settings)
     faults["context holds something other than text"] = context.is_null()
     rows["context"] = context.fill_null([])
+    too_many = pc.greater(pc.list_value_length(rows["context"]), MOST_PASSAGES)
+    faults[f"context has over {MOST_PASSAGES:,} passages"] = too_many
 
     for name, limit in LIMITS.items():
         text = pc.binary_join(rows[name], "") if name == "context" else rows[name]

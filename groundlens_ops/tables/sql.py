@@ -185,7 +185,13 @@ class _SqlTransaction(Transaction):
             elif self._native_type(column.type) is None:
                 column = as_text(column)
             columns.append(column)
-        return pa.table(columns, rows.column_names).to_pylist()
+        try:
+            return pa.table(columns, rows.column_names).to_pylist()
+        except OverflowError:
+            raise InputError(
+                "The id or a pass-through column holds a date outside the years 1 to 9999, which "
+                "this database cannot store. Export it as text."
+            ) from None
 
 
 def _widened(kind: pa.DataType) -> pa.DataType:
