@@ -7,8 +7,8 @@ from typing import Self
 
 from groundlens_ops.config import GateSettings, Settings
 from groundlens_ops.domains import normalise
+from groundlens_ops.monitoring.baseline import Precedent
 from groundlens_ops.monitoring.findings import Finding, SliceTests, over_limit
-from groundlens_ops.monitoring.memory import Precedent
 from groundlens_ops.monitoring.tally import LoadCalibration, Slice, Tally, in_window
 from groundlens_ops.scoring.ledger import Arrival, Ledger, Run
 from groundlens_ops.scoring.rejects import read_rejects

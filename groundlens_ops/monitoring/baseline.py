@@ -1,7 +1,7 @@
 """Which earlier windows a slice is compared with. Only `--accept` moves them for the worse."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Self
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from groundlens_ops.calibration.artifact import Record
 from groundlens_ops.monitoring.volume import Volume
-from groundlens_ops.monitoring.windows import end_of
+from groundlens_ops.monitoring.windows import Sums, end_of
 
 # Two weeks of daily windows: enough to know the day-to-day spread, weekends included.
 _WINDOWS = 14
@@ -33,6 +33,19 @@ class Lesson:
     is_better: bool = False
 
 
+@dataclass(frozen=True)
+class Precedent:
+    """What one slice is compared with. Each baseline is a list of earlier windows, oldest first.
+
+    `later` are the baseline's windows that come after this one, which is then a backfill. They
+    have no say in its verdict, only in whether it may join them.
+    """
+
+    baselines: list[list[Sums]]
+    quietest_rows: float | None = None
+    later: list[Sums] = field(default_factory=list)
+
+
 class SliceBaseline(Record):
     """Windows by name, each with the calibrations that scored it.
 
@@ -48,6 +61,21 @@ class SliceBaseline(Record):
     better: dict[str, str] = Field(default_factory=dict)
     better_since: str | None = None
     volume: Volume = Volume()
+
+    def precedent(
+        self, sums: Mapping[str, Sums], is_earlier: Callable[[str], bool], hours: float | None
+    ) -> Precedent:
+        """For a window of `hours`. `sums` has the other windows' buckets by name."""
+        earlier = set(filter(is_earlier, sums))
+        anchor, current = sorted(earlier & set(self.anchor)), sorted(earlier & set(self.current))
+        later = sorted((sums.keys() - earlier) & (self.anchor.keys() | self.current))
+        baselines = [current] if anchor == current else [current, anchor]
+        rate = self.volume.quietest(is_earlier, hours) if hours else None
+        return Precedent(
+            [[sums[name] for name in names] for names in baselines],
+            rate * hours if rate and hours else None,
+            [sums[name] for name in later],
+        )
 
     def learning(self, window: str, hours: float | None, lesson: Lesson) -> Self:
         """With this window's lesson, in place of any from an earlier gate run on it."""
@@ -71,8 +99,8 @@ class SliceBaseline(Record):
 
     def without(self, is_dropped: Callable[[str], bool]) -> Self:
         kept = {
-            field: {name: ids for name, ids in getattr(self, field).items() if not is_dropped(name)}
-            for field in ("anchor", "current", "better")
+            part: {name: ids for name, ids in getattr(self, part).items() if not is_dropped(name)}
+            for part in ("anchor", "current", "better")
         }
         return self.model_copy(update=kept | {"volume": self.volume.without(is_dropped)})
 

@@ -4,7 +4,7 @@ A test of the scores must show both that a change is real and that it is large e
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 from groundlens_ops.config import GateSettings
 from groundlens_ops.geometry.distances import Floats
 from groundlens_ops.geometry.drift import Mean, flag_rate_ceiling
+from groundlens_ops.monitoring.baseline import Lesson, Precedent
 from groundlens_ops.monitoring.comparison import (
     FLAG_RATE,
     MEAN_P_VALUE,
@@ -22,7 +23,6 @@ from groundlens_ops.monitoring.comparison import (
     Comparison,
     Measure,
 )
-from groundlens_ops.monitoring.memory import Precedent
 from groundlens_ops.monitoring.tally import FLAGS, P_VALUES, ROWS, LoadCalibration, Slice
 from groundlens_ops.monitoring.windows import Outcome
 
@@ -57,11 +57,16 @@ _FAIL, _WARN = _Bar("fail", 0.005, 1.0), _Bar("warn", 0.05, 0.5)
 def over_limit(test: str, count: int, rows: int, limit: float) -> Iterator[Finding]:
     """A failure if the share is clearly over the limit, and a warning if it is just over."""
     if count > limit * rows + 1e-9:
-        from scipy.stats import binom
-
-        outcome: Outcome = "fail" if binom.sf(count - 1, rows, limit) < _CLEARLY else "warn"
+        outcome: Outcome = "fail" if count / rows > _clearly_over(limit, rows) else "warn"
         detail = f"{count / rows:.1%} of {rows:,} rows; the limit is {limit:.0%}"
         yield Finding(outcome, test, detail)
+
+
+def _clearly_over(limit: float, rows: int) -> float:
+    """Any higher share of `rows` is clearly over the limit."""
+    from scipy.stats import binom
+
+    return float(binom.isf(_CLEARLY, rows, min(limit, 1.0))) / rows
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,8 @@ class SliceTests:
         by_windows = (
             c.before + self._allowed(FLAG_RATE, c, _FAIL) for c in self._changes[FLAG_RATE]
         )
-        return min(self._failing_ceiling, self._cap, 1.0, *by_windows)
+        by_cap = _clearly_over(self._cap, self.counts.with_scores)
+        return min(self._ceiling(_FAIL), by_cap, 1.0, *by_windows)
 
     @property
     def mean_p_value(self) -> float | None:
@@ -96,19 +102,6 @@ class SliceTests:
     def earlier_windows(self) -> int:
         return max((change.windows for change in self._changes[FLAG_RATE]), default=0)
 
-    @property
-    def is_worse_than_before(self) -> bool:
-        return any(self._worsening(measure, _WARN) for measure in self._changes)
-
-    @property
-    def is_better_than_before(self) -> bool:
-        """By as much as would warn if it were for the worse, chance aside."""
-        return any(
-            -change.worsening > self._least_that_matters(measure, change.before) * _WARN.effect
-            for measure, changes in self._changes.items()
-            for change in changes[:1]
-        )
-
     def findings(self) -> list[Finding]:
         found = [*self._volume(), *self._shares()]
         if self.can_be_judged:
@@ -117,13 +110,31 @@ class SliceTests:
         else:
             found.append(self._too_few_rows())
         if not any((f.outcome, f.test) == ("fail", "flag_rate") for f in found):
-            flagged = over_limit("flagged", self.counts.flagged, self.counts.with_scores, self._cap)
-            found += [finding for finding in flagged if self._is_failure(finding)]
+            found += self._flagged()
         return found
 
-    def _is_failure(self, over_cap: Finding) -> bool:
-        """The default cap is a backstop, and does not warn. One that the user set does."""
-        return over_cap.outcome == "fail" or self.limits.max_flag_rate is not None
+    def lesson(self, *, passed: bool) -> Lesson:
+        """What the baseline may learn from this window."""
+        against_later = replace(self, precedent=Precedent([self.precedent.later]))
+        return Lesson(
+            self.counts.name,
+            self.counts.rows,
+            " ".join(sorted(self.counts.buckets)),
+            passed,
+            is_steady=passed and not self._is_worse() and not against_later._is_worse(),
+            is_better=self._is_better(),
+        )
+
+    def _is_worse(self) -> bool:
+        return any(self._worsening(measure, _WARN) for measure in self._changes)
+
+    def _is_better(self) -> bool:
+        """By as much as would warn if it were for the worse, chance aside."""
+        return any(
+            -change.worsening > self._least_that_matters(measure, change.before) * _WARN.effect
+            for measure, changes in self._changes.items()
+            for change in changes[:1]
+        )
 
     def _too_few_rows(self) -> Finding:
         statuses = self.counts.statuses
@@ -152,20 +163,29 @@ class SliceTests:
             scored = counts.statuses["scored"]
             yield from over_limit("without_context", counts.without_context, scored, limit)
 
-    @cached_property
-    def _cap(self) -> float:
-        """The highest share of rows that may be `flagged`, whatever the cause.
+    def _flagged(self) -> Iterator[Finding]:
+        """The cap on `flagged` rows, whatever their cause.
 
         It holds also where the tests below are blind: for one prompt that repeats, for provisional
-        rows, and for flags that a fixed `dgi_cut` set.
+        rows, and for flags that a fixed `dgi_cut` set. The default cap is a backstop, and does not
+        warn. One that the user set does.
         """
+        counts = self.counts
+        for finding in over_limit("flagged", counts.flagged, counts.with_scores, self._cap):
+            if finding.outcome == "fail" or self.limits.max_flag_rate is not None:
+                yield finding
+
+    @cached_property
+    def _cap(self) -> float:
         if self.limits.max_flag_rate is not None:
             return self.limits.max_flag_rate
-        cap = max(_CAP, self.limits.tolerated_flag_rate or 0)
         if not self.counts.buckets:
+            return max(_CAP, self.limits.tolerated_flag_rate or 0)
+        cap, rows = max(_CAP, self._tolerated(_FAIL)), self.counts.total(ROWS)
+        # A small reference explains flags on many prompts, but not one prompt that fills the cap.
+        if self._sums[FLAGS].max() > cap * rows:
             return cap
-        explained = self._by_chance(Mean.of_independent_rows(self.counts.total(ROWS)), _FAIL)
-        return max(cap, min(explained, _HIGHEST_CAP), self._tolerated(_FAIL))
+        return max(cap, min(self._by_chance(Mean.of_independent_rows(rows), _FAIL), _HIGHEST_CAP))
 
     def _flag_rate(self, bar: _Bar) -> Finding | None:
         rate = self._mean(FLAGS).value
@@ -226,10 +246,6 @@ class SliceTests:
 
         return {measure: of(measure) for measure in (FLAG_RATE, MEAN_P_VALUE)}
 
-    @cached_property
-    def _failing_ceiling(self) -> float:
-        return self._ceiling(_FAIL)
-
     def _ceiling(self, bar: _Bar) -> float:
         """The highest flag rate that the reference explains, or that is too low to matter."""
         return max(self._by_chance(self._mean(FLAGS), bar), self._tolerated(bar))
@@ -270,8 +286,12 @@ class SliceTests:
         return rows / rows.sum()
 
     def _mean(self, row: int) -> Mean:
-        sums = np.sum(list(self.counts.buckets.values()), axis=0)
-        return Mean.of(sums[row], sums[ROWS])
+        return Mean.of(self._sums[row], self._sums[ROWS])
+
+    @cached_property
+    def _sums(self) -> Floats:
+        """The buckets of all calibrations together."""
+        return np.sum(list(self.counts.buckets.values()), axis=0)
 
 
 def _first_finding(test: Callable[[_Bar], Finding | None]) -> list[Finding]:

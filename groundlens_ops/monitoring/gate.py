@@ -18,9 +18,9 @@ from groundlens_ops.monitoring.accounting import (
     timeless_rows,
     unjudged_rows,
 )
-from groundlens_ops.monitoring.baseline import Lesson
+from groundlens_ops.monitoring.baseline import Lesson, Precedent
 from groundlens_ops.monitoring.findings import Finding, SliceTests
-from groundlens_ops.monitoring.memory import Memory, Precedent
+from groundlens_ops.monitoring.memory import Memory
 from groundlens_ops.monitoring.tally import (
     OPTIONAL,
     REQUIRED,
@@ -166,7 +166,7 @@ def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = F
             teacher = newest if newest.can_be_judged else tests
         verdicts[key] = _verdict(tests, found, age)
         passed = is_whole and verdicts[key].outcome in _PASSING
-        to_remember[key] = teacher.counts, _lesson(teacher, passed=passed)
+        to_remember[key] = teacher.counts, teacher.lesson(passed=passed)
 
     unjudged = [counted.slices[k] for k, v in verdicts.items() if v.outcome == "insufficient_data"]
     if len(unjudged) < len(verdicts):
@@ -230,18 +230,6 @@ def _beyond(known: list[Finding], newest: SliceTests) -> list[Finding]:
         for finding in newest.findings()
         if finding.outcome in outcomes and (finding.test, finding.outcome) not in said
     ]
-
-
-def _lesson(tests: SliceTests, *, passed: bool) -> Lesson:
-    counts = tests.counts
-    return Lesson(
-        counts.name,
-        counts.rows,
-        " ".join(sorted(counts.buckets)),
-        passed,
-        is_steady=passed and not tests.is_worse_than_before,
-        is_better=tests.is_better_than_before,
-    )
 
 
 def _verdict(tests: SliceTests, findings: list[Finding], age_days: float | None) -> Verdict:

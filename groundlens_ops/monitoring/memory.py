@@ -6,7 +6,6 @@ gates/<name>/baseline.json                       which of them each slice is com
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -16,12 +15,11 @@ from groundlens_ops.config import Settings
 from groundlens_ops.digests import digest
 from groundlens_ops.domains import domain_key
 from groundlens_ops.locks import locked
-from groundlens_ops.monitoring.baseline import Baseline, Lesson
+from groundlens_ops.monitoring.baseline import Baseline, Lesson, Precedent
 from groundlens_ops.monitoring.tally import Tally
 from groundlens_ops.monitoring.windows import (
     PastSlice,
     PastWindow,
-    Sums,
     end_of,
     unpacked,
     window_name,
@@ -33,14 +31,6 @@ _WINDOWS_TO_REPLAY = 60
 _WINDOWS_TO_CHART = 192
 
 Span = tuple[datetime, datetime]
-
-
-@dataclass(frozen=True)
-class Precedent:
-    """What one slice is compared with. Each baseline is a list of earlier windows, oldest first."""
-
-    baselines: list[list[Sums]]
-    quietest_rows: float | None = None
 
 
 class Memory:
@@ -60,7 +50,8 @@ class Memory:
         # A table without a window is known by its content, which is new every day.
         content = None if until else counted.fingerprint()
         end = until or (counted.times[1] if counted.times else datetime.now(UTC))
-        self.window = window_name(end, digest([source, since, until, content], 12))
+        # Stored windows are found again by this digest, so its formula must never change.
+        self.window = window_name(end, digest(repr([source, since, until, content]), 12))
         self._baseline = self._load_baseline()
         self._buckets = self._load_buckets()
 
@@ -76,13 +67,7 @@ class Memory:
         if (known := self._baseline.slices.get(key)) is None:
             return Precedent([])
         sums = {name: unpacked(buckets) for name, buckets in self._buckets[key].items()}
-        anchor, current = (sorted(sums.keys() & names) for names in (known.anchor, known.current))
-        baselines = [current] if anchor == current else [current, anchor]
-        rate = known.volume.quietest(self._is_earlier, self.hours) if self.hours else None
-        return Precedent(
-            [[sums[name] for name in names] for names in baselines],
-            rate * self.hours if rate and self.hours else None,
-        )
+        return known.precedent(sums, self._is_earlier, self.hours)
 
     def save(self, slices: dict[str, PastSlice], lessons: dict[str, Lesson]) -> None:
         with locked(self._folder / ".lock"):
@@ -167,8 +152,9 @@ class Memory:
         """By slice and window, for the baselines' windows alone. They stay packed until used."""
         wanted = defaultdict(list)
         for key, known in self._baseline.slices.items():
-            for name in filter(self._is_earlier, known.anchor.keys() | known.current):
-                wanted[name].append(key)
+            for name in (known.anchor.keys() | known.current) - {self.window}:
+                if self._is_earlier(name) or not self._accept:
+                    wanted[name].append(key)
         buckets: dict[str, dict[str, dict[str, str]]] = defaultdict(dict)
         for name, keys in wanted.items():
             slices = self._read(name).slices

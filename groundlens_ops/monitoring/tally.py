@@ -97,8 +97,7 @@ class Tally:
     def fingerprint(self) -> list[tuple[str, int, int, float]]:
         """Figures that are the same whenever the same rows are counted."""
         return [
-            (key, s.with_scores, s.flagged, round(s.total(P_VALUES), 3))
-            for key, s in self.slices.items()
+            (key, s.rows, s.flagged, round(s.total(P_VALUES), 3)) for key, s in self.slices.items()
         ]
 
 

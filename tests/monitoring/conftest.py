@@ -29,3 +29,9 @@ def simulate(store):
         return pd.DataFrame(made | columns)
 
     return rows
+
+
+def names(result):
+    """The tests that the gate's JSON gives as reasons, for the table or for any slice."""
+    of_slices = [reason for verdict in result["domains"].values() for reason in verdict["reasons"]]
+    return {reason.split(":")[0] for reason in result["reasons"] + of_slices}

@@ -70,13 +70,24 @@ def test_scores_that_sink_without_being_flagged_are_drift(simulate):
 
 
 def test_one_repeated_question_is_one_piece_of_evidence(simulate):
-    repeats = simulate(300, bad=1).assign(text_hash="abc")
-    assert gate(pd.concat([simulate(700), repeats])).passed
-    assert not gate(pd.concat([simulate(700), simulate(300, bad=1)]), name="other").passed
+    repeats = simulate(150, bad=1).assign(text_hash="abc")
+    assert gate(pd.concat([simulate(850), repeats])).passed
+    assert not gate(pd.concat([simulate(850), simulate(150, bad=1)]), name="other").passed
     for day in (1, 2, 3):
-        gate(simulate(700, day=day), day=day, name="daily")
-    burst = pd.concat([simulate(700, day=4), simulate(300, bad=1, day=4, text_hash="abc")])
+        gate(simulate(850, day=day), day=day, name="daily")
+    burst = pd.concat([simulate(850, day=4), simulate(150, bad=1, day=4, text_hash="abc")])
     assert gate(burst, day=4, name="daily").passed
+
+
+@pytest.mark.parametrize("rows", [20, 60, 1000])
+def test_the_detectable_flag_rate_is_where_the_cap_begins_to_fail(simulate, rows):
+    def verdict(flagged):
+        # Flags without low p-values, as a fixed cut sets them, meet no test but the cap.
+        made = simulate(rows, p_value=0.5, flagged=np.arange(rows) < flagged)
+        return gate(made, max_flag_rate=0.1).domains["billing"]
+
+    most = round(verdict(0).detectable_flag_rate * rows)
+    assert [verdict(most).outcome, verdict(most + 1).outcome] == ["warn", "fail"]
 
 
 @pytest.mark.parametrize(
