@@ -57,11 +57,14 @@ def _publish_summary(result: GateResult, settings: Settings) -> None:
         }
         for name, found in figures.items()
     ]
-    replaced = [] if result.findings else [key(None)]
-    if gate.name == GateSettings().name:
-        replaced += [_version_1_key(gate.by_label, window, name) for name in result.domains]
     sink = open_sink(settings.output, Kind("summary_key", list(_SIGNATURE), _SUMMARY), "_summary")
     sink.begin(_SUMMARY)
+    # An earlier verdict on this window may be about a slice that has since been mended away.
+    with sink.read(["name"]) as batches:
+        names = {name for batch in batches for name in batch["name"].unique().to_pylist()}
+    replaced = [key(name) for name in (names | {None}) - figures.keys()]
+    if gate.name == GateSettings().name:
+        replaced += [_version_1_key(gate.by_label, window, name) for name in result.domains]
     sink.upsert(pa.Table.from_pylist(rows, _SUMMARY))
     sink.publish(without=[pa.table({"summary_key": pa.array(replaced, pa.string())})])
 
