@@ -1,7 +1,8 @@
 """How often the gate cries wolf, and what it catches, on resampled real scores."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,19 @@ from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import GateSettings
 from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints
-from groundlens_ops.monitoring.findings import Case
-from groundlens_ops.monitoring.tally import BUCKETS, Slice
-from groundlens_ops.monitoring.windows import PastSlice, PastWindow
+from groundlens_ops.geometry.heldout import Ints, Mask
+from groundlens_ops.monitoring.baseline import Precedent, SliceBaseline
+from groundlens_ops.monitoring.findings import SliceTests
+from groundlens_ops.monitoring.tally import BUCKETS, FLAGS, Slice
+from groundlens_ops.monitoring.windows import Sums, window_name
 
 DOMAINS, RUNS, CALIBRATIONS, EARLIER = 30, 400, 120, 7
-rng = np.random.default_rng(0)
+HISTORIES, ROWS = 100, 2000
+# Swapped answers are nearly all flagged, so this share adds 9 points to the flag rate.
+STEP = 0.095
+LIMITS = GateSettings()
+
+Rng = np.random.Generator
 
 
 @dataclass(frozen=True)
@@ -30,110 +37,181 @@ class Population:
     good: tuple[Floats, Ints]
     bad: tuple[Floats, Ints]
 
-    def window(self, rows: int, bad: float) -> Slice:
+    def window(self, rows: int, bad: float, rng: Rng, *, one_prompt: bool = False) -> Slice:
         """What the gate's pass over a table makes of rows drawn with replacement."""
-        own, name = Slice("domain"), self.calibration.calibration_id
-        wrong = rng.binomial(rows, bad)
-        for (p_values, buckets), size in ((self.good, rows - wrong), (self.bad, wrong)):
+        counts, name = Slice("domain"), self.calibration.calibration_id
+        wrong, bad_rows = rng.binomial(rows, bad), self.bad
+        if one_prompt:
+            chosen = [rng.integers(len(self.bad[0]))]
+            bad_rows = self.bad[0][chosen], self.bad[1][chosen]
+        for (p_values, buckets), size in ((self.good, rows - wrong), (bad_rows, wrong)):
             if size:
                 drawn = rng.multinomial(size, np.full(len(p_values), 1 / len(p_values)))
                 sums = (1, p_values <= self.calibration.false_flag_budget, p_values)
-                own.buckets[name] += [np.bincount(buckets, drawn * s, BUCKETS) for s in sums]
-        own.statuses["scored"] = rows
-        own.histograms[name, self.calibration.basis(has_context=True)] += 0
-        return own
+                counts.buckets[name] += [np.bincount(buckets, drawn * s, BUCKETS) for s in sums]
+        counts.statuses["scored"], counts.flagged = rows, round(counts.total(FLAGS))
+        counts.histograms[name, self.calibration.basis(has_context=True)] += 0
+        return counts
 
-    def outcome(self, rows: int, usual: float, now: float, earlier: int) -> str:
-        past = [
-            PastSlice.model_construct(buckets=dict(self.window(rows, usual).buckets), rows=rows)
-            for _ in range(earlier)
-        ]
-        passed = [(PastWindow.model_construct(hours=24.0), own) for own in past]
-        calibrations = {self.calibration.calibration_id: self.calibration}
-        case = Case(
-            self.window(rows, now), calibrations, passed, 24.0, 0.0, DOMAINS, GateSettings()
-        )
-        found = {finding.outcome for finding in case.findings()}
-        return "fail" if "fail" in found else "warn" if found else "pass"
+    def outcome(self, rows: int, usual: float, now: float, earlier: int, rng: Rng) -> str:
+        """Of one window, after `earlier` ones that are all taken as its baseline."""
+        baseline = [dict(self.window(rows, usual, rng).buckets) for _ in range(earlier)]
+        counts, precedent = self.window(rows, now, rng), Precedent([baseline])
+        tests = SliceTests(counts, lambda _: self.calibration, precedent, DOMAINS, LIMITS)
+        return worst(finding.outcome for finding in tests.findings())
 
 
-def populations(own: Candidate, groups: int, wrong: Candidate | None = None) -> list[Population]:
+@dataclass
+class History:
+    """One domain's windows as they are gated in turn. It keeps in memory what the store would."""
+
+    population: Population
+    rng: Rng
+    hours: int = 24
+    baseline: SliceBaseline = field(default_factory=lambda: SliceBaseline(name="domain"))
+    sums: dict[str, Sums] = field(default_factory=dict)
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+
+    def gate(self, number: int, bad: float = 0, rows: int = ROWS, one_prompt: bool = False) -> str:
+        end = datetime(2027, 1, 1, tzinfo=UTC) + timedelta(hours=number * self.hours)
+        name, calibration = window_name(end, "window"), self.population.calibration
+        self.calibrations[calibration.calibration_id] = calibration
+        counts = self.population.window(rows, bad, self.rng, one_prompt=one_prompt)
+        precedent = self.baseline.precedent(self.sums, lambda other: other < name, self.hours)
+        tests = SliceTests(counts, self.calibrations.__getitem__, precedent, DOMAINS, LIMITS)
+        outcome = worst(finding.outcome for finding in tests.findings())
+        lesson = tests.lesson(passed=outcome != "fail")
+        self.baseline = self.baseline.learning(name, self.hours, lesson)
+        self.sums[name] = dict(counts.buckets)
+        return outcome
+
+
+class Traffic:
     """The bad rows are those of `wrong`, or else those of `own` that are labelled so."""
 
-    def scored(
-        calibration: Calibration, rows: Candidate, unseen: set[str], verified: bool
-    ) -> tuple[Floats, Ints]:
-        labels = rows.examples.rows["group"].to_pandas()
-        chosen = np.flatnonzero(labels.isin(unseen) & (rows.examples.verified == verified))[:1500]
-        buckets = labels[chosen].map(bucket_of).to_numpy(np.int64)
-        return decide(calibration, rows.measured[chosen]).p_value, buckets
+    def __init__(self, own: Candidate, rng: Rng, wrong: Candidate | None = None) -> None:
+        self.own, self.wrong, self.rng = own, wrong, rng
+        self.labels = own.examples.rows["group"].to_pandas()
+        self.bucket_of = {label: rng.integers(BUCKETS) for label in self.labels.unique()}
 
-    labels, found = own.examples.rows["group"].to_pandas(), []
-    bucket_of = {label: rng.integers(BUCKETS) for label in labels.unique()}
-    for _ in range(CALIBRATIONS):
-        seen = draw_groups(own, groups, rng)
-        calibration = fit_on(own, seen & own.examples.verified, rng)
-        unseen = set(labels[~seen])
-        bad = scored(calibration, wrong or own, unseen, verified=wrong is not None)
-        found.append(Population(calibration, scored(calibration, own, unseen, True), bad))
-    return found
+    def populations(self, groups: int) -> list[Population]:
+        draws = (draw_groups(self.own, groups, self.rng) for _ in range(CALIBRATIONS))
+        return [self.population(seen, seen) for seen in draws]
+
+    def promotion(self, groups: int) -> tuple[Population, Population]:
+        """The same traffic under two calibrations, the second of which lacks one row."""
+        seen = draw_groups(self.own, groups, self.rng)
+        fewer = seen.copy()
+        fewer[self.rng.choice(np.flatnonzero(seen & self.own.examples.verified))] = False
+        return self.population(seen, seen), self.population(fewer, seen)
+
+    def population(self, reference: Mask, seen: Mask) -> Population:
+        calibration = fit_on(self.own, reference & self.own.examples.verified, self.rng)
+        unseen = set(self.labels[~seen])
+
+        def scored(rows: Candidate, verified: bool) -> tuple[Floats, Ints]:
+            labels = rows.examples.rows["group"].to_pandas()
+            chosen = np.flatnonzero(labels.isin(unseen) & (rows.examples.verified == verified))
+            buckets = labels[chosen[:1500]].map(self.bucket_of).to_numpy(np.int64)
+            return decide(calibration, rows.measured[chosen[:1500]]).p_value, buckets
+
+        bad = scored(self.wrong or self.own, verified=self.wrong is not None)
+        return Population(calibration, scored(self.own, verified=True), bad)
 
 
-def some_rows() -> int:
-    return int(np.exp(rng.uniform(np.log(500), np.log(50_000))))
+def worst(outcomes: Iterable[str]) -> str:
+    found = set(outcomes) - {"pass"}
+    return "fail" if "fail" in found else "warn" if found else "pass"
 
 
-def gate(data: Path) -> None:
-    medicine = load(data, "expertqa").query("domain == 'Healthcare / Medicine'")
-    [expert], [swapped] = candidates(medicine).values(), candidates(swap(medicine, rng)).values()
+def shares(outcomes: Sequence[str]) -> list[str]:
+    return [f"{outcomes.count(wanted) / len(outcomes):.1%}" for wanted in ("fail", "pass")]
+
+
+def medicine(data: Path, rng: Rng) -> tuple[Candidate, Candidate]:
+    """Expertqa's largest domain as it is, and with its answers moved to other questions."""
+    rows = load(data, "expertqa").query("domain == 'Healthcare / Medicine'")
+    [right], [swapped] = candidates(rows).values(), candidates(swap(rows, rng)).values()
+    return right, swapped
+
+
+def windows(data: Path) -> None:
+    """One window against the reference, and against a sound baseline."""
+    rng = np.random.default_rng(0)
+    expert, swapped = medicine(data, rng)
     others = [
         candidates(load(data, "halueval_general"))["general"],
         candidates(load(data, "begin"))["dialogue"],
     ]
     qa = candidates(load(data, "ragtruth").query("domain == 'qa'"))["qa"]
 
-    def share(outcomes: list[str], wanted: str) -> str:
-        return f"{np.mean(np.array(outcomes) == wanted):.1%}"
+    def outcomes(of: list[Population], count: int, bad: float, earlier: int) -> list[str]:
+        def some_rows() -> int:
+            return int(np.exp(rng.uniform(np.log(500), np.log(50_000))))
+
+        return [p.outcome(some_rows(), 0, bad, earlier, rng) for p in rng.choice(of, count)]
 
     def rows() -> Iterator[list[object]]:
         # RAGTruth qa has 112 groups, so a reference of 100 leaves just 12 to draw from.
         for groups in (100, 60, 20):
-            errors = [p for p in populations(qa, groups) if len(p.bad[0])]
+            errors = [p for p in Traffic(qa, rng).populations(groups) if len(p.bad[0])]
             for now in (0.05, 0.20):
-                found = [p.outcome(5000, 0.05, now, EARLIER) for p in rng.choice(errors, RUNS)]
-                name = f"RAGTruth qa, errors from 5% to {now:.0%}"
-                yield [groups, name, EARLIER, share(found, "fail"), share(found, "pass")]
+                found = [p.outcome(5000, 0.05, now, EARLIER, rng) for p in rng.choice(errors, RUNS)]
+                yield [groups, f"RAGTruth qa, errors from 5% to {now:.0%}", EARLIER, *shares(found)]
         for groups in (100, 20):
-            experts = populations(expert, groups, swapped)
-            every = experts + [found for own in others for found in populations(own, groups)]
+            experts = Traffic(expert, rng, swapped).populations(groups)
+            every = experts + [p for own in others for p in Traffic(own, rng).populations(groups)]
             for earlier in (0, EARLIER):
-                runs = [
-                    {p.outcome(some_rows(), 0, 0, earlier) for p in rng.choice(every, DOMAINS)}
-                    for _ in range(RUNS)
-                ]
-                worst = [
-                    "fail" if "fail" in run else "warn" if "warn" in run else "pass" for run in runs
-                ]
-                yield [
-                    groups,
-                    f"quiet, {DOMAINS} domains",
-                    earlier,
-                    share(worst, "fail"),
-                    share(worst, "pass"),
-                ]
-                found = [
-                    p.outcome(some_rows(), 0, 0.25, earlier) for p in rng.choice(experts, RUNS)
-                ]
-                yield [
-                    groups,
-                    "expertqa, 25% swapped",
-                    earlier,
-                    share(found, "fail"),
-                    share(found, "pass"),
-                ]
+                runs = [worst(outcomes(every, DOMAINS, 0, earlier)) for _ in range(RUNS)]
+                yield [groups, f"quiet, {DOMAINS} domains", earlier, *shares(runs)]
+                found = outcomes(experts, RUNS, 0.25, earlier)
+                yield [groups, "expertqa, 25% swapped", earlier, *shares(found)]
 
     table(["reference groups", "case", "earlier windows", "fail", "pass"], rows())
 
 
+def last_outcomes(first: Population, promoted: Population, rng: Rng) -> Iterator[tuple[str, str]]:
+    """Each case's name, and the outcome of its last window. All begin with a quiet week."""
+    daily, hourly = History(first, rng), History(first, rng, hours=1)
+    for number in range(-EARLIER, 0):
+        daily.gate(number)
+        hourly.gate(number)
+
+    def week(population: Population = first) -> History:
+        known = daily.baseline, dict(daily.sums), dict(daily.calibrations)
+        return History(population, rng, daily.hours, *known)
+
+    def last(history: History, bad: Iterable[float]) -> str:
+        return [history.gate(number, share) for number, share in enumerate(bad)][-1]
+
+    yield "quiet for 35 days", last(week(), [0] * 35)
+    yield "quiet after a promotion", last(week(promoted), [0])
+    yield "step", last(week(), [STEP])
+    yield "ramp over 35 days", last(week(), np.linspace(0, STEP, 35))
+    yield "step after a promotion", last(week(promoted), [STEP])
+    yield "step, 70 hourly windows on", last(hourly, [STEP] * 70)
+    (history := week()).gate(-EARLIER - 1, STEP)
+    yield "step after a bad backfilled day", history.gate(0, STEP)
+    (history := week()).gate(0, rows=ROWS // 4)
+    yield "volume falls by three quarters, twice", history.gate(1, rows=ROWS // 16)
+    yield "one wrong prompt in 15% of rows", week().gate(0, 0.15, one_prompt=True)
+    yield "one wrong prompt in 40% of rows", week().gate(0, 0.40, one_prompt=True)
+
+
+def histories(data: Path) -> None:
+    """Windows in turn, with a baseline that learns from them as it does in use."""
+    rng = np.random.default_rng(1)
+    expert, swapped = medicine(data, rng)
+    traffic = Traffic(expert, rng, swapped)
+
+    def rows() -> Iterator[list[object]]:
+        for groups in (100, 20):
+            runs = [dict(last_outcomes(*traffic.promotion(groups), rng)) for _ in range(HISTORIES)]
+            for case in runs[0]:
+                yield [groups, case, *shares([run[case] for run in runs])]
+
+    table(["reference groups", "case", "fail", "pass"], rows())
+
+
 if __name__ == "__main__":
-    main({"gate": gate}, __doc__)
+    main({"windows": windows, "histories": histories}, __doc__)
