@@ -8,6 +8,7 @@ if not find_spec("airflow"):
     raise ImportError(str(InputError.missing_extra("airflow")))
 
 if find_spec("airflow.sdk"):
+    from airflow.providers.standard.operators.empty import EmptyOperator
     from airflow.sdk import DAG, Asset, BaseOperator, BaseOperatorLink
     from airflow.sdk.execution_time.xcom import XCom
 
@@ -23,6 +24,7 @@ else:
     from airflow.exceptions import AirflowFailException
     from airflow.hooks.base import BaseHook
     from airflow.models import DAG, BaseOperator, BaseOperatorLink, XCom
+    from airflow.operators.empty import EmptyOperator
     from airflow.timetables.interval import CronDataIntervalTimetable
 
 __all__ = [
@@ -33,5 +35,6 @@ __all__ = [
     "BaseOperator",
     "BaseOperatorLink",
     "CronDataIntervalTimetable",
+    "EmptyOperator",
     "XCom",
 ]

@@ -4,7 +4,7 @@ import os
 from datetime import datetime
 from pathlib import Path
 
-from groundlens_ops.airflow.compat import DAG
+from groundlens_ops.airflow.compat import DAG, EmptyOperator
 from groundlens_ops.airflow.operators import (
     CalibrateOperator,
     GateOperator,
@@ -27,3 +27,5 @@ with DAG(
     # A rejected domain keeps its last good calibration, so scoring goes ahead.
     score = ScoreOperator(task_id="score", trigger_rule="all_done")
     calibrate >> score >> GateOperator(task_id="gate")
+    # A run takes its state from its last tasks. This one makes a rejected domain fail it.
+    calibrate >> EmptyOperator(task_id="all_calibrated")

@@ -21,4 +21,5 @@ tasks = [
     }
     for task in run.get_task_instances()
 ]
+tasks.append({"task": "the run", "index": -1, "state": run.state, "tries": 1, "xcom": None})
 Path("tasks.json").write_text(json.dumps(tasks))

@@ -73,6 +73,7 @@ def test_a_low_kappa_fails_its_task_once_and_stops_no_other(
     assert xcoms["score", -1]["scored"] == 72
     assert_same_scores(scored_table())
     assert xcoms["gate", -1]["outcome"] == "pass"
+    assert states["the run", -1] == ("failed", 1)
 
 
 def test_the_example_dags_give_the_same_rows(run_dag, postgres, responses, assert_same_scores):
