@@ -6,9 +6,9 @@ import pyarrow.compute as pc
 
 from assets.chain import chain
 from groundlens_ops.dagster import require_gate
-from groundlens_ops.tables.locations import open_scored, open_sink
-from groundlens_ops.tables.scored import TYPES
-from groundlens_ops.tables.sink import Kind
+from groundlens_ops.io.locations import open_scored, open_sink
+from groundlens_ops.schema.scored import TYPES
+from groundlens_ops.schema.table_spec import TableSpec
 
 COLUMNS = ["id", "domain", "grounding", "p_value"]
 WHEN = dg.AutomationCondition
@@ -26,5 +26,5 @@ def trusted_responses(context: dg.AssetExecutionContext) -> dg.MaterializeResult
     with open_scored(output, [*COLUMNS, "status", "flagged"]) as scored:
         trusted = (pc.field("status") == "scored") & ~pc.field("flagged")
         rows = pa.concat_tables(batch.filter(trusted).select(COLUMNS) for batch in scored.batches)
-    open_sink(output, Kind("id", COLUMNS, TYPES), "_trusted").replace(rows.schema, [rows])
+    open_sink(output, TableSpec("id", COLUMNS, TYPES), "_trusted").replace(rows.schema, [rows])
     return dg.MaterializeResult(metadata={"dagster/row_count": len(rows)})

@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.fit import fit
 from groundlens_ops.config import Settings
-from groundlens_ops.geometry.heldout import Mask
-from groundlens_ops.tables.frames import from_pandas
-from groundlens_ops.validation.reference import read_reference, validate
+from groundlens_ops.reference.pairs import read_reference, validate
+from groundlens_ops.schema.frames import from_pandas
 
 COMMAND = (sys.executable, "-m", "groundlens_ops")
 

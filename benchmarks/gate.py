@@ -9,16 +9,15 @@ import numpy as np
 
 from benchmarks.common import candidates, draw_groups, fit_on, load, main, table
 from benchmarks.quality import swap
+from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import GateSettings
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints, Mask
-from groundlens_ops.monitoring.baseline import Precedent, SliceBaseline
-from groundlens_ops.monitoring.findings import SliceTests
-from groundlens_ops.monitoring.tally import BUCKETS, FLAGS, Slice
-from groundlens_ops.monitoring.windows import Sums, window_name
+from groundlens_ops.gating.baseline import Precedent, SliceBaseline
+from groundlens_ops.gating.findings import SliceTests
+from groundlens_ops.gating.tally import BUCKETS, FLAGS, Slice
+from groundlens_ops.gating.windows import Sums, window_name
 
 DOMAINS, RUNS, CALIBRATIONS, EARLIER = 30, 400, 120, 7
 HISTORIES, ROWS = 100, 2000

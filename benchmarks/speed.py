@@ -17,12 +17,12 @@ from benchmarks.common import load, main, ours, table, timed
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import DEFAULT_MODEL, EncoderSettings, Settings
+from groundlens_ops.detectors.measurements import EncodedRows, measure
+from groundlens_ops.detectors.sizing import slices
+from groundlens_ops.detectors.support.spans import evidence
 from groundlens_ops.encoding import load_encoder
 from groundlens_ops.encoding.openvino_runtime import has_bf16
-from groundlens_ops.scoring.evidence import evidence
 from groundlens_ops.scoring.responses import open_responses
-from groundlens_ops.signals.measure import EncodedRows, measure
-from groundlens_ops.signals.sizing import slices
 
 HERE = Path(__file__).resolve().parent
 PEER = (os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"), HERE / "peer.py")

@@ -14,11 +14,11 @@ import pyarrow as pa
 from groundlens_ops import steps
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
-from groundlens_ops.monitoring.evaluation import Evaluation
-from groundlens_ops.monitoring.gate import GateResult
+from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.review.evaluation import Evaluation
+from groundlens_ops.schema.frames import from_pandas
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import score_table
-from groundlens_ops.tables.frames import from_pandas
 
 Table = TypeVar("Table", pd.DataFrame, pa.Table)
 Given = Settings | str | Path | None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from groundlens_ops import api
-from groundlens_ops.validation.importing import importing_great_expectations
+from groundlens_ops.reference.importing import importing_great_expectations
 
 with importing_great_expectations():
     from great_expectations.core.metric_domain_types import MetricDomainTypes

@@ -16,16 +16,17 @@ from groundlens_ops.calibration.candidate import Candidate, DomainResult
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import GroundlensError, InputError
-from groundlens_ops.monitoring import evaluation, gate_tables
-from groundlens_ops.monitoring import gate as gating
-from groundlens_ops.monitoring.evaluation import Evaluation
-from groundlens_ops.monitoring.gate import GateResult
-from groundlens_ops.monitoring.report import write_report
+from groundlens_ops.gating import gate as gating
+from groundlens_ops.gating import gate_tables
+from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.gating.report import write_report
 from groundlens_ops.progress import Progress, silent
+from groundlens_ops.reference import pairs as reference
+from groundlens_ops.reference.pairs import Reference, ValidatedPairs
+from groundlens_ops.review import evaluation
+from groundlens_ops.review.evaluation import Evaluation
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.job import ScoreResult, ScoringJob
-from groundlens_ops.validation import reference
-from groundlens_ops.validation.reference import DomainPairs, Reference
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def read(settings: Settings, table: pa.Table | None = None) -> Reference:
 
 def validate(
     settings: Settings, pairs: Reference, only: Collection[str] | None = None
-) -> list[DomainPairs]:
+) -> list[ValidatedPairs]:
     """Each domain's sound pairs. The others are listed in the store's quarantine."""
     domains = reference.validate(pairs, settings, only)
     for domain in domains:
@@ -56,7 +57,7 @@ def validate(
     return [domain for domain in domains if domain.name]
 
 
-def embed(settings: Settings, domain: DomainPairs, progress: Progress = silent) -> int:
+def embed(settings: Settings, domain: ValidatedPairs, progress: Progress = silent) -> int:
     """Fill the embedding cache, unless these pairs are calibrated already. Returns their count."""
     candidate = Candidate(domain, settings, progress)
     return 0 if candidate.is_stored(Store(settings.store)) else len(candidate.measured)
@@ -64,7 +65,7 @@ def embed(settings: Settings, domain: DomainPairs, progress: Progress = silent) 
 
 def calibrate(
     settings: Settings,
-    domains: Collection[DomainPairs],
+    domains: Collection[ValidatedPairs],
     *,
     accept: bool = False,
     progress: Progress = silent,

@@ -11,7 +11,7 @@ from assets import chain as assets
 from assets.chain import chain
 from assets.trusted import trusted_responses
 from groundlens_ops.cli.display import line, table
-from groundlens_ops.tables.locations import open_scored
+from groundlens_ops.io.locations import open_scored
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 

@@ -1,47 +1,13 @@
 """The calibration as it is stored: plain numbers in JSON, with a version and a checksum."""
 
-import hashlib
-import json
-from typing import Any, ClassVar, Literal, Self
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
-from groundlens_ops.errors import StorageError
+from groundlens_ops.io.records import Record
 
 # Part of every calibration id. Raise it when a change makes the same inputs score differently.
 SCORER_VERSION = 1
-
-
-class Record(BaseModel):
-    """Something that is stored as JSON. It reads its own `format_version` and all earlier ones."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-    format_version: ClassVar[int] = 1
-
-    def sealed(self) -> bytes:
-        content = self.model_dump(mode="json")
-        document = {
-            "format_version": self.format_version,
-            "checksum": _checksum(content),
-            **content,
-        }
-        return json.dumps(document, separators=(",", ":")).encode()
-
-    @classmethod
-    def unseal(cls, data: bytes, name: object) -> Self:
-        try:
-            content = json.loads(data)
-            version, checksum = content.pop("format_version"), content.pop("checksum")
-            if version not in range(1, cls.format_version + 1):
-                raise StorageError(
-                    f"{name} has format version {version}, and this release reads up to "
-                    f"{cls.format_version}. Upgrade groundlens-ops."
-                )
-            if checksum == _checksum(content):
-                return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError, AttributeError, ValidationError):
-            pass
-        raise StorageError(f"{name} is corrupt: it does not match its checksum. Restore the file.")
 
 
 class Check(Record):
@@ -108,14 +74,10 @@ class Calibration(Record):
     habits: dict[int, float]
     rules: dict[Basis, Rule]
     checks: dict[str, Check]
-    outliers: list[str] = []
+    outliers: list[str] = Field(default_factory=list)
 
     def basis(self, *, has_context: bool) -> Basis:
         """The best rule that the reference could support for such a row."""
         with_context: tuple[Basis, ...] = ("learned_support", "entailment", "support")
         without: tuple[Basis, ...] = ("learned_direction", "direction")
         return next(b for b in (with_context if has_context else ()) + without if b in self.rules)
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

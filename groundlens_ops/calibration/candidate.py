@@ -15,13 +15,14 @@ from groundlens_ops.calibration.examples import Examples
 from groundlens_ops.calibration.fit import Fitted, Identity, fit
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
-from groundlens_ops.encoding import VectorCache, load_encoder, load_entailer
+from groundlens_ops.detectors.entailment.model import load_entailer
+from groundlens_ops.detectors.measurements import EncodedRows, Measurements, measure
+from groundlens_ops.detectors.sizing import slices
+from groundlens_ops.encoding import VectorCache, load_encoder
 from groundlens_ops.errors import StorageError
 from groundlens_ops.progress import Progress, silent
-from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
-from groundlens_ops.signals.sizing import slices
-from groundlens_ops.tables.rows import as_text
-from groundlens_ops.validation.reference import DomainPairs
+from groundlens_ops.reference.pairs import ValidatedPairs
+from groundlens_ops.schema.rows import as_text
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,9 @@ class DomainResult:
 
 
 class Candidate:
-    def __init__(self, pairs: DomainPairs, settings: Settings, progress: Progress = silent) -> None:
+    def __init__(
+        self, pairs: ValidatedPairs, settings: Settings, progress: Progress = silent
+    ) -> None:
         self.pairs, self._settings, self._progress = pairs, settings, progress
         self.fit_settings = settings.fit_settings(pairs.name)
         self.examples = Examples.of(pairs.rows, settings.scoring.skip_patterns)

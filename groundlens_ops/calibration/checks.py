@@ -8,7 +8,7 @@ from groundlens_ops.calibration.artifact import Calibration, Check
 from groundlens_ops.geometry import vmf
 from groundlens_ops.geometry.heldout import groups_needed
 from groundlens_ops.geometry.significance import Estimate
-from groundlens_ops.validation.reference import DomainPairs
+from groundlens_ops.reference.pairs import ValidatedPairs
 
 DESCRIPTIONS = {
     "validation": "Few of the domain's reference rows are quarantined.",
@@ -30,7 +30,7 @@ _MOST_FLIPPED = 0.25
 ACCEPT = "If the change is intended, run calibrate with --accept."
 
 
-def validation(pairs: DomainPairs, most: float) -> Check:
+def validation(pairs: ValidatedPairs, most: float) -> Check:
     bad, total = len(pairs.quarantined), len(pairs.quarantined) + len(pairs.rows)
     detail = f"{bad} of {total} rows are quarantined"
     if bad:

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groundlens_ops.calibration import habits, rules
+from groundlens_ops.arrays import Floats, Mask
+from groundlens_ops.calibration import rules
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.signals import Signals, signals_of, words_of
+from groundlens_ops.detectors.measurements import Measurements
+from groundlens_ops.detectors.support import customary_words
+from groundlens_ops.detectors.support.shortfall import Shortfall, shortfall
 from groundlens_ops.geometry import heldout, indices
-from groundlens_ops.geometry.distances import Floats, unit
-from groundlens_ops.geometry.heldout import Mask
-from groundlens_ops.geometry.support import Shortfall, shortfall
-from groundlens_ops.signals.measure import Measurements
+from groundlens_ops.geometry.distances import unit
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Decisions:
 
 def decide(calibration: Calibration, measured: Measurements) -> Decisions:
     words, sizes = words_of(measured)
-    lacking = shortfall(words, sizes, habits.surprise(words, calibration.habits))
+    lacking = shortfall(words, sizes, customary_words.surprise(words, calibration.habits))
     dgi = indices.dgi(measured.direction, np.array(calibration.mu, np.float32))
     typicality = measured.response @ unit(np.array(calibration.mean_response, np.float32))
     signals = signals_of(measured, dgi, typicality, lacking)

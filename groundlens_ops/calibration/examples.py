@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.geometry.heldout import Ints, Mask, recode
-from groundlens_ops.signals.skipping import is_skipped
-from groundlens_ops.tables.rows import hashes, text_hashes
+from groundlens_ops.arrays import Ints, Mask
+from groundlens_ops.detectors.skipping import is_skipped
+from groundlens_ops.geometry.heldout import recode
+from groundlens_ops.schema.rows import hashes, text_hashes
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groundlens_ops.calibration import checks, habits, learning, pairing, rules
+from groundlens_ops.arrays import Ints, Mask
+from groundlens_ops.calibration import checks, learning, pairing, rules
 from groundlens_ops.calibration.artifact import Basis, Calibration, Check, Rule, Scale
 from groundlens_ops.calibration.examples import Examples
 from groundlens_ops.calibration.signals import Signals, signals_of, words_of
 from groundlens_ops.config import FitSettings
+from groundlens_ops.detectors.measurements import Measurements
+from groundlens_ops.detectors.support import customary_words
+from groundlens_ops.detectors.support.shortfall import shortfall
 from groundlens_ops.geometry import heldout, significance, vmf
-from groundlens_ops.geometry.heldout import Ints, Mask
-from groundlens_ops.geometry.support import shortfall
-from groundlens_ops.signals.measure import Measurements
 
 # JSON has no infinity, which is κ̂ where R̄ = 1.
 _LARGEST_KAPPA = 1e12
@@ -105,7 +106,7 @@ def _held_out_signals(
 ) -> tuple[Signals, dict[int, float]]:
     words, sizes = words_of(measured)
     row = np.repeat(np.flatnonzero(measured.has_context), sizes)
-    learned, surprise = habits.learn(words, groups[row], verified[row])
+    learned, surprise = customary_words.learn(words, groups[row], verified[row])
     dgi = heldout.held_out_cosine(measured.direction, groups, verified)
     typicality = heldout.held_out_cosine(measured.response, groups, verified)
     return signals_of(measured, dgi, typicality, shortfall(words, sizes, surprise)), learned

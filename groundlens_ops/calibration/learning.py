@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration import rules
 from groundlens_ops.calibration.artifact import Rule
 from groundlens_ops.calibration.signals import Signals
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints, Mask
 from groundlens_ops.geometry.ranking import auroc, deal_folds
 
 _FEWEST_BAD_GROUPS = 10

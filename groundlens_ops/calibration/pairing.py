@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.signals.measure import Measurements
-from groundlens_ops.signals.words import split_words
+from groundlens_ops.arrays import Floats
+from groundlens_ops.detectors.measurements import Measurements
+from groundlens_ops.detectors.words import split_words
 
 # More rows than this add no useful power, and the cost is quadratic.
 MOST_ROWS = 600

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from groundlens_ops.arrays import Floats, Ints
 from groundlens_ops.calibration.artifact import Basis, Calibration, Rule, Scale
 from groundlens_ops.digests import digest
-from groundlens_ops.geometry.distances import Floats, unit
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.geometry.distances import unit
 
 _MOST_SCORES = 1000
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.artifact import Basis, Rule, Scale
 from groundlens_ops.calibration.signals import Signals
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints, Mask, held_out_moments
+from groundlens_ops.geometry.heldout import held_out_moments
 
 # Equal weights, sized so that the sum of these correlated signals has a spread of about 1.
 _SUPPORT = dict.fromkeys(["weakest_sentence", "weakest_run", "specifics", "coverage"], 1 / 3)

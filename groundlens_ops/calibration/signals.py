@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints
-from groundlens_ops.geometry.support import WORD, Shortfall
-from groundlens_ops.signals.measure import Measurements
+from groundlens_ops.arrays import Floats, Ints
+from groundlens_ops.detectors.measurements import Measurements
+from groundlens_ops.detectors.support.shortfall import WORD, Shortfall
 
 Signals = dict[str, Floats]
 

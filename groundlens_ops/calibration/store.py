@@ -13,10 +13,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from groundlens_ops.calibration.artifact import Calibration, Check, Record
+from groundlens_ops.calibration.artifact import Calibration, Check
 from groundlens_ops.domains import domain_key, normalise
 from groundlens_ops.errors import InputError, StorageError
-from groundlens_ops.storage import Place
+from groundlens_ops.io.records import Record
+from groundlens_ops.io.storage import Place
 
 
 class Event(Record):

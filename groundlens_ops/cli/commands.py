@@ -243,7 +243,7 @@ def sample(
 ) -> Reply:
     """Draw random rows for people to verify, in the reference's format."""
     from groundlens_ops.cli import display
-    from groundlens_ops.monitoring.sampling import write_sample
+    from groundlens_ops.review.sampling import write_sample
 
     count = write_sample(settings, out, rows, only, seed)
     advice = f"Wrote {count} rows. Put yes or no in `grounded`, and add them to the reference."
@@ -275,7 +275,7 @@ def status(settings: Settings) -> Reply:
     """Show each domain's active calibration, its age and the last failure."""
     from groundlens_ops.calibration.store import Store
     from groundlens_ops.cli import display
-    from groundlens_ops.monitoring.status import statuses
+    from groundlens_ops.scoring.status import statuses
 
     domains = statuses(Store(settings.store), settings.encoder)
     as_json = {"domains": {name: domain.as_json() for name, domain in domains.items()}}

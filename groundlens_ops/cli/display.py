@@ -18,11 +18,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from groundlens_ops.monitoring.evaluation import Evaluation
-    from groundlens_ops.monitoring.gate import GateResult
-    from groundlens_ops.monitoring.status import DomainStatus
+    from groundlens_ops.gating.gate import GateResult
     from groundlens_ops.progress import Progress
+    from groundlens_ops.review.evaluation import Evaluation
     from groundlens_ops.scoring.job import ScoreResult
+    from groundlens_ops.scoring.status import DomainStatus
     from groundlens_ops.steps import CalibrateResult
 
 log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from groundlens_ops.dagster.calibration_checks import check_specs, record_checks
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import run_partitions
 from groundlens_ops.domains import domain_key
-from groundlens_ops.validation.reference import DomainPairs
+from groundlens_ops.reference.pairs import ValidatedPairs
 
 
 class CalibrationConfig(dg.Config):
@@ -113,7 +113,7 @@ def _by_domain(chain: Chain, name: str, upstream: str, pool: str | None) -> dict
     }
 
 
-def _domains(context: dg.AssetExecutionContext, settings: Settings) -> list[DomainPairs]:
+def _domains(context: dg.AssetExecutionContext, settings: Settings) -> list[ValidatedPairs]:
     keys = set(run_partitions(context.op_execution_context))
     if not keys:
         raise dg.Failure(

@@ -12,7 +12,7 @@ from groundlens_ops.dagster import evaluations
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import CheckResult
 from groundlens_ops.errors import InputError
-from groundlens_ops.monitoring.gate import GateResult
+from groundlens_ops.gating.gate import GateResult
 
 _GATE, _WARNINGS = "grounding_gate", "grounding_warnings"
 _NOTHING_SCORED = CheckResult(False, "Nothing has been scored yet. Materialise the asset first.")

@@ -6,8 +6,7 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.arrays import Floats, Ints
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
+from groundlens_ops.arrays import Floats
 
 _MOST_BYTES = 2 * 2**30
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from groundlens_ops.encoding.bundles import ConversionError
+from groundlens_ops.encoding.converted_models import ConversionError
 from groundlens_ops.encoding.models import PROBES, Parts
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 

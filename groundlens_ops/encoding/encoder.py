@@ -6,9 +6,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from groundlens_ops.arrays import Floats, Ints
 from groundlens_ops.encoding.cache import Embedding, VectorCache
-from groundlens_ops.geometry.distances import Floats, unit
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.geometry.distances import unit
 
 
 class Cut(NamedTuple):

@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.arrays import Floats, Ints
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from itertools import pairwise
 import numpy as np
 from tokenizers import Tokenizer
 
+from groundlens_ops.arrays import Floats
 from groundlens_ops.encoding.batching import Runtime, run_batched
 from groundlens_ops.encoding.cache import Embedding
 from groundlens_ops.encoding.encoder import Cut
-from groundlens_ops.geometry.distances import Floats
 
 
 @dataclass(frozen=True)

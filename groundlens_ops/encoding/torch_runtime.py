@@ -2,8 +2,7 @@
 
 import torch
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints
+from groundlens_ops.arrays import Floats, Ints
 
 
 class TorchRuntime:

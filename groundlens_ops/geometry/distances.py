@@ -1,9 +1,8 @@
 """Distances between embeddings. Arguments are (..., n) and broadcast against each other."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
+from groundlens_ops.arrays import Floats
 
 ZERO_LENGTH = 1e-8
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
+from groundlens_ops.arrays import Floats
 
 
 @dataclass(frozen=True)

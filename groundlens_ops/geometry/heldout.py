@@ -6,13 +6,10 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-from groundlens_ops.geometry.distances import Floats, unit
+from groundlens_ops.arrays import Floats, Ints, Mask
+from groundlens_ops.geometry.distances import unit
 from groundlens_ops.geometry.indices import dgi
-
-Ints = NDArray[np.integer]
-Mask = NDArray[np.bool_]
 
 
 def group_sums(vectors: Floats, groups: Ints) -> Floats:

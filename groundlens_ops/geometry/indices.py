@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from groundlens_ops.geometry.distances import ZERO_LENGTH, Floats, euclidean_distance, unit
+from groundlens_ops.arrays import Floats
+from groundlens_ops.geometry.distances import ZERO_LENGTH, euclidean_distance, unit
 
 SGI_CAP = 10.0
 

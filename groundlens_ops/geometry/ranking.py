@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints, Mask, recode
+from groundlens_ops.arrays import Floats, Ints, Mask
+from groundlens_ops.geometry.heldout import recode
 
 
 def auroc(scores: Floats, good: Mask) -> float:

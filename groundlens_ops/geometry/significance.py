@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from groundlens_ops.geometry.distances import Floats
-from groundlens_ops.geometry.heldout import Ints, group_means
+from groundlens_ops.arrays import Floats, Ints
+from groundlens_ops.geometry.heldout import group_means
 
 _DRAWS = 1999
 _MOST_GROUPS = 2000

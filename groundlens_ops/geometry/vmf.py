@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from groundlens_ops.geometry.distances import Floats, unit
+from groundlens_ops.arrays import Floats
+from groundlens_ops.geometry.distances import unit
 
 
 @dataclass(frozen=True)

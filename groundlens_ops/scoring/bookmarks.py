@@ -6,13 +6,13 @@ import pyarrow.compute as pc
 
 from groundlens_ops.config import Settings
 from groundlens_ops.digests import digest
+from groundlens_ops.io.databases.database import Bounds, Database
+from groundlens_ops.io.locations import locate
+from groundlens_ops.io.scratch.spool import Spool
+from groundlens_ops.io.sink import Sink, has_rows
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Scope
 from groundlens_ops.scoring.outdated import skip_patterns_digest
-from groundlens_ops.tables.database import Bounds, Database
-from groundlens_ops.tables.locations import locate
-from groundlens_ops.tables.sink import Sink, has_rows
-from groundlens_ops.tables.spool import Spool
 
 
 class Bookmarks:

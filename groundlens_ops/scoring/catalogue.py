@@ -7,8 +7,9 @@ from groundlens_ops.calibration.artifact import SCORER_VERSION, Calibration
 from groundlens_ops.calibration.pooling import pool
 from groundlens_ops.calibration.store import History, Store, domains_of
 from groundlens_ops.config import EncoderSettings
+from groundlens_ops.detectors.entailment.model import load_entailer
 from groundlens_ops.domains import normalise
-from groundlens_ops.encoding import load_encoder, load_entailer
+from groundlens_ops.encoding import load_encoder
 
 
 @dataclass(frozen=True)

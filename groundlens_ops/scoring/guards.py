@@ -4,12 +4,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.errors import InputError
+from groundlens_ops.io.scratch.spool import Spool
+from groundlens_ops.io.sink import Sink, has_rows
+from groundlens_ops.schema.rows import as_text
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Ledger
 from groundlens_ops.scoring.plan import Plan
-from groundlens_ops.tables.rows import as_text
-from groundlens_ops.tables.sink import Sink, has_rows
-from groundlens_ops.tables.spool import Spool
 
 
 def allow_replacing(sink: Sink, input_rows: int) -> None:

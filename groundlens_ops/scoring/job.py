@@ -13,7 +13,14 @@ import pyarrow.compute as pc
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
+from groundlens_ops.io.databases.database import Bounds
+from groundlens_ops.io.locations import open_sink, refuse_own_input
+from groundlens_ops.io.scratch.joins import filtered
+from groundlens_ops.io.scratch.spool import Spool, spooled
 from groundlens_ops.progress import Progress
+from groundlens_ops.schema.rows import empty
+from groundlens_ops.schema.scored import HAS_SCORES, SCORED, scored_schema
+from groundlens_ops.schema.source import rebatched
 from groundlens_ops.scoring import guards
 from groundlens_ops.scoring.bookmarks import Bookmarks
 from groundlens_ops.scoring.catalogue import Catalogue
@@ -23,13 +30,6 @@ from groundlens_ops.scoring.plan import Plan, Planner
 from groundlens_ops.scoring.rejects import RejectsUpdate
 from groundlens_ops.scoring.responses import in_scope, open_responses
 from groundlens_ops.scoring.stream import score_stream
-from groundlens_ops.tables.database import Bounds
-from groundlens_ops.tables.locations import open_sink, refuse_own_input
-from groundlens_ops.tables.rows import empty
-from groundlens_ops.tables.scored import HAS_SCORES, SCORED, scored_schema
-from groundlens_ops.tables.scratch import filtered
-from groundlens_ops.tables.source import rebatched
-from groundlens_ops.tables.spool import Spool, spooled
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pydantic import BaseModel
 
 from groundlens_ops.config import Settings, WindowSettings
 from groundlens_ops.digests import digest
-from groundlens_ops.tables.locations import locate
-from groundlens_ops.tables.sink import Sink
+from groundlens_ops.io.locations import locate
+from groundlens_ops.io.sink import Sink
 
 _NOTE = "ledger"
 

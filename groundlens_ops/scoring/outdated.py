@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration import pooling
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import ScoringSettings
+from groundlens_ops.detectors import skipping
 from groundlens_ops.digests import digest
-from groundlens_ops.geometry.heldout import Mask
+from groundlens_ops.schema.rows import map_distinct
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.scorer import is_flagged
-from groundlens_ops.signals import skipping
-from groundlens_ops.tables.rows import map_distinct
 
 COLUMNS = ("calibration_id", "dgi", "magnitude", "p_value", "flagged")
 

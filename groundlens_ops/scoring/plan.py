@@ -10,19 +10,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groundlens_ops.arrays import Mask
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.errors import InputError
-from groundlens_ops.geometry.heldout import Mask
+from groundlens_ops.io.scratch.joins import Scratch, filtered, scratch
+from groundlens_ops.io.scratch.spool import Spool, spooled
+from groundlens_ops.io.sink import Sink
+from groundlens_ops.schema.ids import IdColumn, identity
+from groundlens_ops.schema.rows import TIME, as_text, map_distinct
+from groundlens_ops.schema.scored import with_own_types
 from groundlens_ops.scoring import outdated
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.responses import in_shard
-from groundlens_ops.signals.skipping import is_skipped
-from groundlens_ops.tables.ids import IdColumn, identity
-from groundlens_ops.tables.rows import TIME, as_text, map_distinct
-from groundlens_ops.tables.scored import with_own_types
-from groundlens_ops.tables.scratch import Scratch, filtered, scratch
-from groundlens_ops.tables.sink import Sink
-from groundlens_ops.tables.spool import Spool, spooled
 
 
 class Rank(IntEnum):

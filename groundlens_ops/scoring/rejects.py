@@ -12,16 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.config import OutputSettings, Settings
+from groundlens_ops.io.locations import open_sink
+from groundlens_ops.io.scratch.joins import filtered, scratch
+from groundlens_ops.io.scratch.spool import Spool
+from groundlens_ops.io.sink import Sink
+from groundlens_ops.schema.ids import identity
+from groundlens_ops.schema.rows import LIMITS, TIME, as_text, hashes, within
+from groundlens_ops.schema.scored import with_types
+from groundlens_ops.schema.table_spec import TableSpec
 from groundlens_ops.scoring.ledger import Scope
 from groundlens_ops.scoring.plan import Plan
 from groundlens_ops.scoring.responses import INPUT_ROW, in_shard
-from groundlens_ops.tables.ids import identity
-from groundlens_ops.tables.locations import open_sink
-from groundlens_ops.tables.rows import LIMITS, TIME, as_text, hashes, within
-from groundlens_ops.tables.scored import with_types
-from groundlens_ops.tables.scratch import filtered, scratch
-from groundlens_ops.tables.sink import Kind, Sink
-from groundlens_ops.tables.spool import Spool
 
 _SIGNATURE = {
     "reject_key": pa.string(),
@@ -33,7 +34,7 @@ _SIGNATURE = {
     "rejected_at": TIME,
 }
 _SCHEMA = pa.schema(_SIGNATURE | {"event_time": TIME, "input_hash": pa.string()})
-_KIND = Kind("reject_key", list(_SIGNATURE), _SCHEMA)
+_KIND = TableSpec("reject_key", list(_SIGNATURE), _SCHEMA)
 
 _SEEN = pa.schema({"id": pa.string(), "content": pa.string()})
 _REJECTED = pa.schema([*_SEEN, ("reject_key", pa.string())])

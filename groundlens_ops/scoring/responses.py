@@ -11,13 +11,13 @@ import pyarrow.compute as pc
 
 from groundlens_ops.config import Settings, Shard
 from groundlens_ops.errors import InputError
-from groundlens_ops.tables.columns import Wanted
-from groundlens_ops.tables.database import Bounds
-from groundlens_ops.tables.ids import identity
-from groundlens_ops.tables.locations import open_source
-from groundlens_ops.tables.rows import as_text, empty, hashes, standardise, text_hashes, within
-from groundlens_ops.tables.scored import scored_schema
-from groundlens_ops.tables.source import Source, rebatched
+from groundlens_ops.io.databases.database import Bounds
+from groundlens_ops.io.locations import open_source
+from groundlens_ops.schema.columns import ColumnRequest
+from groundlens_ops.schema.ids import identity
+from groundlens_ops.schema.rows import as_text, empty, hashes, standardise, text_hashes, within
+from groundlens_ops.schema.scored import scored_schema
+from groundlens_ops.schema.source import Source, rebatched
 
 # Named so that no pass-through column is likely to clash with it.
 INPUT_ROW = "_input_row"
@@ -33,7 +33,7 @@ def open_responses(
 
     Where the input has no `id`, each row's position from 0 serves as one.
     """
-    wanted = Wanted.inputs(settings.responses, without=("group", "grounded"))
+    wanted = ColumnRequest.inputs(settings.responses, without=("group", "grounded"))
     with open_source(settings.responses, wanted, table, bounds) as source:
         rows = standardise(replace(source, batches=rebatched(source.batches)), settings.responses)
         scored_schema(rows.schema, settings.responses.passthrough)  # refuses clashing names

@@ -10,19 +10,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import Settings
-from groundlens_ops.encoding import VectorCache, load_encoder, load_entailer
-from groundlens_ops.geometry.distances import ZERO_LENGTH, Floats
-from groundlens_ops.geometry.heldout import Ints, Mask
+from groundlens_ops.detectors.entailment.model import load_entailer
+from groundlens_ops.detectors.measurements import EncodedRows, Measurements, measure
+from groundlens_ops.detectors.skipping import is_skipped
+from groundlens_ops.detectors.support.spans import Texts, evidence
+from groundlens_ops.encoding import VectorCache, load_encoder
+from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.geometry.indices import dgi_norm
+from groundlens_ops.schema.rows import LIMITS, hashes
+from groundlens_ops.schema.scored import SCORES, scored_schema
 from groundlens_ops.scoring.catalogue import Assignment, Catalogue
-from groundlens_ops.scoring.evidence import Texts, evidence
-from groundlens_ops.signals.measure import EncodedRows, Measurements, measure
-from groundlens_ops.signals.skipping import is_skipped
-from groundlens_ops.tables.rows import LIMITS, hashes
-from groundlens_ops.tables.scored import SCORES, scored_schema
 
 _OVERRULED = "`dgi_cut` overrules the false-flag budget"
 

@@ -8,10 +8,10 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.sizing import MOST_CHARACTERS, slices
 from groundlens_ops.encoding import VectorCache
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.scorer import Scorer
-from groundlens_ops.signals.sizing import MOST_CHARACTERS, slices
 
 # A piece is the unit of saved progress, and a killed job loses two: one in each thread.
 _SECONDS_A_PIECE = 12.0

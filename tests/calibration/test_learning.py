@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 import groundlens_ops
-from groundlens_ops.calibration import habits, learning, rules
+from groundlens_ops.calibration import learning, rules
+from groundlens_ops.detectors.support import customary_words
+from groundlens_ops.detectors.support.shortfall import WORD
 from groundlens_ops.geometry import heldout
-from groundlens_ops.geometry.support import WORD
 
 NAMES = ("dgi", "typicality", "unsourced", "to_question", "brevity")
 
@@ -59,9 +60,9 @@ def test_held_out_habits_equal_those_learned_without_the_group():
     words = np.zeros(400, WORD)
     words["stem"], words["missing"] = rng.integers(60, size=400), rng.random(400) < 0.5
     groups, verified = rng.integers(12, size=400), rng.random(400) < 0.8
-    _, held_out = habits.learn(words, groups, verified)
+    _, held_out = customary_words.learn(words, groups, verified)
     for group in range(12):
-        learned, _ = habits.learn(words, groups, verified & (groups != group))
+        learned, _ = customary_words.learn(words, groups, verified & (groups != group))
         own = groups == group
-        assert held_out[own] == pytest.approx(habits.surprise(words[own], learned))
+        assert held_out[own] == pytest.approx(customary_words.surprise(words[own], learned))
     assert held_out.min() < 0.2 and held_out.max() == 1

@@ -11,7 +11,7 @@ from sentence_transformers.sentence_transformer import modules
 from transformers import BertConfig, BertModel
 
 from groundlens_ops.config import EncoderSettings
-from groundlens_ops.encoding import load_encoder, models, routes
+from groundlens_ops.encoding import load_encoder, loading, models
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 from groundlens_ops.errors import GroundlensError, InputError
 
@@ -35,7 +35,7 @@ def route(tiny_model):
     """The route that a new process would take, on the machine whose cache is named."""
 
     def load(machine="here", **settings):
-        routes._load.cache_clear()
+        loading._load.cache_clear()
         places = {"cache_dir": Path(machine).resolve(), "model_store": Path("shared").resolve()}
         return load_encoder(
             EncoderSettings(model=tiny_model, device="cpu", **places, **settings)

@@ -8,7 +8,8 @@ from sentence_transformers import CrossEncoder
 from transformers import AutoTokenizer
 
 from groundlens_ops.config import EncoderSettings
-from groundlens_ops.encoding import load_encoder, load_entailer, models
+from groundlens_ops.detectors.entailment.model import load_entailer
+from groundlens_ops.encoding import load_encoder, models
 from groundlens_ops.errors import InputError
 
 NAME = EncoderSettings().entailment_model

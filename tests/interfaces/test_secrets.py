@@ -14,8 +14,8 @@ from groundlens_ops import steps
 from groundlens_ops.cli import main
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
-from groundlens_ops.storage import Place
-from groundlens_ops.tables.locations import locate
+from groundlens_ops.io.locations import locate
+from groundlens_ops.io.storage import Place
 from tests.servers import free_port
 
 PORT = free_port()

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from groundlens_ops.signals import skipping
+from groundlens_ops.detectors import skipping
 
 pytestmark = pytest.mark.parametrize("output", ["parquet"], indirect=True)
 

@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 from groundlens_ops.config import OutputSettings
+from groundlens_ops.io.locations import open_sink
+from groundlens_ops.schema.scored import SCORED
 from groundlens_ops.scoring.ledger import Ledger
-from groundlens_ops.tables.locations import open_sink
-from groundlens_ops.tables.scored import SCORED
 from tests.servers import Client
 
 RELEASE = Path(__file__).parent.parent / "released" / "0.1.0"

@@ -1,0 +1,216 @@
+"""One pass over a scored table, boiled down to what the gate and the report need."""
+
+import json
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.arrays import Floats
+from groundlens_ops.calibration.artifact import Basis, Calibration
+from groundlens_ops.config import Settings, WindowSettings
+from groundlens_ops.domains import normalise
+from groundlens_ops.errors import InputError
+from groundlens_ops.schema.rows import as_text, map_distinct, within
+from groundlens_ops.schema.scored import HAS_SCORES
+from groundlens_ops.schema.source import BATCH_ROWS, rebatched
+
+LoadCalibration = Callable[[str], Calibration]
+"""Gives the calibration with an id. It is cached, and so cheap to call again."""
+
+ROWS, FLAGS, P_VALUES = range(3)
+BUCKETS = 128
+BINS = np.linspace(-8, 4, 25)
+MOST_SLICES = 5000
+REQUIRED = (
+    "id",
+    "domain",
+    "status",
+    "p_value",
+    "flagged",
+    "grounding",
+    "basis",
+    "support",
+    "calibration_id",
+    "text_hash",
+    "scored_at",
+)
+OPTIONAL = ("event_time", "prompt_hash", "evidence")
+_REVIEWED = ("id", "domain", "p_value", "grounding", "evidence", "text_hash")
+
+
+@dataclass
+class Slice:
+    """A domain's rows, or those with one value of the gate's `by` columns.
+
+    `buckets` holds, for the rows that each calibration `scored`, (3, BUCKETS) sums of: rows, rows
+    within the false-flag budget, and p-values. `days` maps a date to [rows with scores, flagged].
+    """
+
+    name: str
+    statuses: Counter[str] = field(default_factory=Counter)
+    flagged: int = 0
+    without_context: int = 0
+    without_time: int = 0
+    buckets: dict[str, Floats] = field(
+        default_factory=lambda: defaultdict(lambda: np.zeros((3, BUCKETS)))
+    )
+    histograms: dict[tuple[str, Basis], Floats] = field(
+        default_factory=lambda: defaultdict(lambda: np.zeros(len(BINS) - 1))
+    )
+    days: dict[str, Floats] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))
+    worst: pa.Table | None = None
+
+    @property
+    def rows(self) -> int:
+        return self.statuses.total()
+
+    @property
+    def with_scores(self) -> int:
+        return sum(self.statuses[status] for status in HAS_SCORES)
+
+    def total(self, row: int) -> float:
+        """The sum of ROWS, FLAGS or P_VALUES over all buckets."""
+        return float(sum(sums[row].sum() for sums in self.buckets.values()))
+
+    @property
+    def unscored(self) -> int:
+        return self.rows - self.with_scores - self.statuses["skipped"]
+
+
+@dataclass(frozen=True)
+class Tally:
+    """`latest_run` has the same slices for just the rows that the latest scoring run wrote.
+
+    `times` are the first and last `event_time`, or without that column `scored_at`.
+    """
+
+    slices: dict[str, Slice]
+    latest_run: dict[str, Slice]
+    times: tuple[datetime, datetime] | None
+
+    def fingerprint(self) -> list[tuple[str, int, int, float]]:
+        """Figures that are the same whenever the same rows are counted."""
+        return [
+            (key, s.rows, s.flagged, round(s.total(P_VALUES), 3)) for key, s in self.slices.items()
+        ]
+
+
+def tally(
+    batches: Iterable[pa.Table],
+    settings: Settings,
+    load: LoadCalibration,
+    latest_run_since: datetime | None = None,
+) -> Tally:
+    gate, window = settings.gate, settings.window
+    slices: dict[str, Slice] = {}
+    latest_run: dict[str, Slice] = {}
+    moments: list[datetime] = []
+    for batch in rebatched(batches, 8 * BATCH_ROWS):
+        if window.is_set:
+            batch = batch.filter(in_window(batch["event_time"], batch["scored_at"], window))
+        batch = _with_keys(batch, gate.by_columns)
+        moments += filter(None, pc.min_max(batch["_time"]).as_py().values())
+        if len(slices.keys() | pc.unique(batch["_slice"]).to_pylist()) > MOST_SLICES:
+            raise InputError(f"`{gate.by_label}` has over {MOST_SLICES:,} values to judge.")
+        _add(slices, batch, load, gate.review_rows)
+        if latest_run_since:
+            _add(latest_run, batch.filter(pc.field("scored_at") >= latest_run_since), load, 0)
+    times = (min(moments), max(moments)) if moments else None
+    return Tally(dict(sorted(slices.items())), latest_run, times)
+
+
+def in_window(event_times: pa.Array, seen_at: pa.Array, window: WindowSettings) -> pa.Array:
+    """Which rows may lie in the window. One without a time may, unless it was seen before then."""
+    has_begun = window.since is not None and window.since <= datetime.now(UTC)
+    possible = pc.greater_equal(seen_at, window.since) if has_begun else True
+    return pc.coalesce(within(event_times, window), possible, True)
+
+
+def histogram(scores: Floats) -> Floats:
+    """The outermost bins also hold all that lies beyond them."""
+    return np.histogram(np.clip(scores, BINS[0], BINS[-1]), BINS)[0].astype(float)
+
+
+def _add(
+    slices: dict[str, Slice], batch: pa.Table, load: LoadCalibration, review_rows: int
+) -> None:
+    for rows in _split(batch, "_slice"):
+        counts = slices.setdefault(rows["_slice"][0].as_py(), Slice(rows["_name"][0].as_py()))
+        _count(counts, rows, review_rows)
+        for part in _split(rows.filter(pc.equal(rows["status"], "scored")), "calibration_id"):
+            _count_scores(counts, part, load(part["calibration_id"][0].as_py()))
+
+
+def _with_keys(batch: pa.Table, by: Sequence[str]) -> pa.Table:
+    values = [as_text(batch[column]).fill_null("") for column in by]
+    keys = [
+        map_distinct(value, normalise, pa.string()) if column == "domain" else value
+        for column, value in zip(by, values, strict=True)
+    ]
+    prompts = batch["prompt_hash" if "prompt_hash" in batch.column_names else "text_hash"]
+    endings = pc.utf8_slice_codeunits(prompts.fill_null(""), -3)
+    added = {
+        "_name": _combined(values),
+        "_slice": _combined(keys),
+        "_bucket": map_distinct(
+            endings, lambda text: zlib.crc32(text.encode()) % BUCKETS, pa.int32()
+        ),
+        "_time": batch["event_time" if "event_time" in batch.column_names else "scored_at"],
+    }
+    return pa.table([*batch.columns, *added.values()], [*batch.column_names, *added])
+
+
+def _combined(values: Sequence[pa.Array]) -> pa.Array:
+    """The values of several columns as one text. One that holds the separator is quoted."""
+
+    def quoted(value: str) -> str:
+        return json.dumps(value, ensure_ascii=False) if "/" in value or '"' in value else value
+
+    if len(values) == 1:
+        return values[0]
+    return pc.binary_join_element_wise(
+        *(map_distinct(v, quoted, pa.string()) for v in values), " / "
+    )
+
+
+def _split(rows: pa.Table, column: str) -> Iterator[pa.Table]:
+    keys = rows[column].fill_null("").combine_chunks().dictionary_encode().indices.to_numpy()
+    sizes = np.bincount(keys)
+    ordered = rows.take(np.argsort(keys, kind="stable")) if len(sizes) > 1 else rows
+    for end, size in zip(np.cumsum(sizes), sizes, strict=True):
+        yield ordered.slice(end - size, size)
+
+
+def _count(counts: Slice, rows: pa.Table, review_rows: int) -> None:
+    counts.statuses.update(
+        {c["values"]: c["counts"] for c in rows["status"].value_counts().to_pylist()}
+    )
+    counts.without_time += rows["_time"].null_count
+    rows = rows.filter(pc.is_in(rows["status"], pa.array(HAS_SCORES)))
+    flagged = rows.filter(rows["flagged"])
+    counts.flagged += len(flagged)
+    for i, part in enumerate((rows, flagged)):
+        for day in part["_time"].cast(pa.date32()).drop_null().value_counts().to_pylist():
+            counts.days[day["values"].isoformat()][i] += day["counts"]
+    kept = flagged.select([name for name in _REVIEWED if name in rows.column_names])
+    candidates = pa.concat_tables([kept] if counts.worst is None else [counts.worst, kept])
+    counts.worst = candidates.take(pc.sort_indices(candidates["grounding"])[:review_rows])
+
+
+def _count_scores(counts: Slice, rows: pa.Table, calibration: Calibration) -> None:
+    """By `p_value` and not `flagged`, which a fixed DGI cut takes out of the budget's hands."""
+    if rows["p_value"].null_count:
+        raise InputError("Some rows have the status `scored` but no `p_value`.")
+    p_values, bucket = rows["p_value"].to_numpy(), rows["_bucket"].to_numpy()
+    sums = (None, p_values <= calibration.false_flag_budget, p_values)
+    counts.buckets[calibration.calibration_id] += [np.bincount(bucket, s, BUCKETS) for s in sums]
+    counts.without_context += rows["support"].null_count
+    for part in _split(rows.select(["basis", "grounding"]), "basis"):
+        key = (calibration.calibration_id, part["basis"][0].as_py())
+        counts.histograms[key] += histogram(part["grounding"].to_numpy())

@@ -1,0 +1,1 @@
+"""Files, buckets and databases, read and written as Arrow tables."""

@@ -1,0 +1,1 @@
+"""Read from databases, and publish tables in them."""

@@ -1,0 +1,201 @@
+"""DuckDB, the embedded default. A writer locks out all others, so every transaction reopens it."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from groundlens_ops.errors import InputError, StorageError
+from groundlens_ops.io.databases.database import Database, Name, Transaction
+from groundlens_ops.io.storage import Place
+from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.source import SAMPLE_ROWS, rows_per_batch
+
+log = logging.getLogger(__name__)
+
+_LOCK_WAIT_SECONDS = 300
+_ROWS_OF_A_QUERY = 1024
+# The connections of one process to one file share their settings, and DuckDB refuses a connection
+# that asks for others. So a refusal of these tells us that our caller has the file open.
+_OUR_CONFIG: dict[str, Any] = {
+    "custom_user_agent": "groundlens-ops",
+    "autoinstall_known_extensions": False,
+}
+# Left alone, DuckDB keeps all that it has read, up to most of the machine's memory.
+_LIMIT_MEMORY = "SET threads = 2; SET memory_limit = '250MB'"
+_LIFT_LIMIT = "RESET memory_limit; RESET threads"
+# A database file starts with three headers of 4 KB. The first holds "DUCK" from its ninth byte.
+_HEADER_BYTES = 3 * 4096
+
+
+@dataclass(frozen=True)
+class DuckDb(Database):
+    path: Path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def create_if_absent(self) -> None:
+        """Put a whole file in place. DuckDB itself leaves half of one behind on a full disk."""
+        self._require(self.path.parent)
+        if self.path.is_file() and self.path.stat().st_size < _HEADER_BYTES:
+            start = self.path.read_bytes()
+            if not start or start[8:12] == b"DUCK":  # such a half, which holds no data
+                self.path.unlink(missing_ok=True)
+        if not self.path.exists():
+            with tempfile.TemporaryDirectory() as folder, self._translating_errors():
+                duckdb.connect(empty := Path(folder, "empty.duckdb"), config=_OUR_CONFIG).close()
+                Place.at(self.path).create(empty.read_bytes())
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+        self._require(self.path)
+        with self._translating_errors():
+            connection, is_shared = self._wait_for_connection(write=write)
+            with connection:
+                connection.execute(
+                    "SET SESSION TimeZone = 'UTC'; SET SESSION arrow_lossless_conversion = true;"
+                    " SET SESSION enable_progress_bar = false"
+                )
+                connection.execute("BEGIN" if write else "BEGIN TRANSACTION READ ONLY")
+                yield _DuckTransaction(connection, is_shared=is_shared)
+                connection.commit()
+
+    def _require(self, path: Path) -> None:
+        if not path.exists():
+            raise InputError(
+                f"There is no {path}. In a URL, an absolute path takes four slashes: "
+                "duckdb:////data/scores.duckdb."
+            )
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.DataError as error:  # its message quotes the value
+            raise InputError(f"{self}: a value does not fit ({type(error).__name__}).") from None
+        except duckdb.Error as error:
+            kind = InputError if isinstance(error, duckdb.ProgrammingError) else StorageError
+            raise kind(f"{self}: {str(error).splitlines()[0]}") from None
+
+    def _wait_for_connection(self, *, write: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        attempts = 0
+        while True:
+            try:
+                return self._connect(write=write)
+            except duckdb.IOException as error:
+                if "lock" not in str(error) or time.monotonic() > deadline:
+                    raise
+                if (attempts := attempts + 1) == 50:
+                    log.warning("Waiting for another process to close %s.", self)
+                time.sleep(0.1)
+
+    def _connect(self, *, write: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
+        """A connection, and whether it shares the database with a connection of our caller's."""
+        for config, read_only in product((_OUR_CONFIG, {}), (False,) if write else (True, False)):
+            with suppress(duckdb.ConnectionException):
+                return duckdb.connect(self.path, read_only, config), not config
+        raise InputError(
+            f"This process has {self} open already, read-only or with a `config`. Close it first."
+        )
+
+
+class _DuckTransaction(Transaction):
+    def __init__(self, connection: duckdb.DuckDBPyConnection, *, is_shared: bool) -> None:
+        self._connection, self._is_shared = connection, is_shared
+
+    def execute(self, sql: str) -> None:
+        self._connection.execute(sql)
+
+    @contextmanager
+    def stream(
+        self, sql: str, schema: pa.Schema, *, has_user_query: bool
+    ) -> Iterator[pa.RecordBatchReader]:
+        # The user's own query may neither be repeated nor starved of memory.
+        batches = self._batches(sql, _ROWS_OF_A_QUERY) if has_user_query else self._scan(sql)
+        with closing(batches):
+            as_selected = (
+                f.with_type(pa.string()) if isinstance(f.type, pa.OpaqueType) else f for f in schema
+            )
+            yield pa.RecordBatchReader.from_batches(pa.schema(as_selected), batches)
+
+    def _scan(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
+        """Read a table under a memory limit. If very long texts exceed it, go on without one."""
+        rows = rows_per_batch(self._connection.sql(sql).limit(SAMPLE_ROWS).to_arrow_table())
+        done = 0
+        self._configure(_LIMIT_MEMORY)
+        try:
+            for batch in self._batches(sql, rows):
+                yield batch
+                done += len(batch)
+        except duckdb.OutOfMemoryException:
+            if self._is_shared:  # the limit is the caller's
+                raise
+            self.execute(f"ROLLBACK; {_LIFT_LIMIT}; BEGIN TRANSACTION READ ONLY")
+            yield from self._batches(f"{sql} OFFSET {done}", rows)
+        self._configure(_LIFT_LIMIT)
+
+    def _configure(self, settings: str) -> None:
+        """Change settings of the whole database, unless they are our caller's too."""
+        if not self._is_shared:
+            self.execute(settings)
+
+    def _batches(self, sql: str, rows: int) -> Generator[pa.RecordBatch, None, None]:
+        try:
+            with self._connection.sql(sql).to_arrow_reader(rows) as reader:
+                yield from reader
+        except (OSError, pa.ArrowException) as error:  # in mid-stream, errors lose their class
+            kinds = {"Out of Memory": duckdb.OutOfMemoryException, "Conversion": duckdb.DataError}
+            kind = next((kinds[name] for name in kinds if name in str(error)), duckdb.Error)
+            raise kind(str(error)) from None
+
+    def describe(self, relation: str) -> pa.Schema:
+        return self._connection.sql(f"FROM {relation} LIMIT 0").to_arrow_table().schema
+
+    def expression(self, column: pa.Field) -> str:
+        """HUGEINT and the like would arrive as raw bytes."""
+        name = self.quote(column.name)
+        return f"CAST({name} AS TEXT) AS {name}" if isinstance(column.type, pa.OpaqueType) else name
+
+    def exists(self, table: Name) -> bool:
+        parts = zip(("table_name", "table_schema", "table_catalog"), reversed(table), strict=False)
+        tests = {"table_schema": "main"} | dict(parts)
+        where = " AND ".join(f"lower({column}) = lower(${column})" for column in tests)
+        query = f"FROM information_schema.tables WHERE {where}"
+        return bool(self._connection.execute(query, tests).fetchall())
+
+    def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
+        # No primary key: there is one writer at a time, and the index would have to fit in memory.
+        batch = self._staged(pa.Table.from_batches([], schema))
+        self.execute(f"CREATE TABLE IF NOT EXISTS {self.quote(*table)} AS FROM {batch}")
+
+    def sql_type(self, kind: pa.DataType) -> str:
+        return str(self._connection.from_arrow(pa.table({"any": pa.nulls(0, kind)})).types[0])
+
+    def insert(self, table: Name, rows: pa.Table) -> None:
+        self.execute(f"INSERT INTO {self.quote(*table)} BY NAME FROM {self._staged(rows)}")
+
+    def delete(self, table: Name, keys: pa.Table) -> None:
+        target, key = self.quote(*table), self.quote(keys.column_names[0])
+        [kind] = self._connection.sql(f"SELECT {key} FROM {target}").types
+        wanted = f"SELECT CAST({key} AS {kind}) FROM {self._staged(keys)}"
+        self._configure(_LIMIT_MEMORY)
+        self.execute(f"DELETE FROM {target} WHERE {key} IN ({wanted})")
+        self._configure(_LIFT_LIMIT)
+
+    def _staged(self, rows: pa.Table) -> str:
+        columns = [as_text(c) if isinstance(c.type, pa.OpaqueType) else c for c in rows.columns]
+        self._connection.register("groundlens_batch", pa.table(columns, rows.column_names))
+        return "groundlens_batch"

@@ -1,0 +1,165 @@
+"""PostgreSQL, through ADBC: binary COPY in both directions."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from adbc_driver_postgresql import dbapi
+
+from groundlens_ops.errors import InputError
+from groundlens_ops.io.databases.database import Database, Name, Transaction
+from groundlens_ops.io.databases.urls import Url
+from groundlens_ops.schema.ids import IdColumn
+from groundlens_ops.schema.rows import as_text
+
+_LONGEST_NAME = 63
+# An index entry may take 2,704 bytes, its own header included.
+_MOST_ID_BYTES = 2600
+_TYPES = {
+    "bool": "boolean", "int8": "smallint", "int16": "smallint", "int32": "integer",
+    "int64": "bigint", "uint8": "smallint", "uint16": "integer", "uint32": "bigint",
+    "uint64": "numeric", "float": "real", "double": "double precision", "date32": "date",
+    "binary": "bytea", "decimal128": "numeric", "list": "jsonb", "struct": "jsonb",
+    "extension<arrow.uuid>": "uuid", "extension<arrow.json>": "jsonb",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Postgres(Database):
+    url: Url
+
+    def __str__(self) -> str:
+        return self.url.shown
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Transaction]:
+        try:
+            connection = dbapi.connect(self.url.secret)
+        except dbapi.Error as error:
+            raise self.url.refusal(_without_prefix(error)) from None
+        try:
+            db = _PostgresTransaction(connection)
+            db.execute("SET LOCAL TIME ZONE 'UTC'")
+            if not write:
+                db.execute("SET TRANSACTION READ ONLY")
+            yield db
+            connection.commit()
+        except (dbapi.Error, pa.ArrowException, OSError) as error:
+            if not isinstance(error, dbapi.Error) and "libpq" not in str(error):
+                raise
+            # In mid-stream an error loses its code. A bad cast is the usual one there.
+            code = getattr(error, "sqlstate", None) or "22" * ("invalid input" in str(error))
+            message = re.sub(r': ".*', "", _without_prefix(error))  # what follows is a row's value
+            raise self.url.failure(
+                message, bad_input=code[:2] in {"22", "25", "3F", "42"}
+            ) from None
+        finally:
+            with suppress(dbapi.Error):
+                connection.close()
+
+
+class _PostgresTransaction(Transaction):
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    def execute(self, sql: str) -> None:
+        self._rows(sql)
+
+    @contextmanager
+    def stream(
+        self, sql: str, schema: pa.Schema, *, has_user_query: bool
+    ) -> Iterator[pa.RecordBatchReader]:
+        with self._connection.cursor() as cursor:
+            cursor.execute(sql)
+            yield cursor.fetch_record_batch()
+
+    def describe(self, relation: str) -> pa.Schema:
+        with self._connection.cursor() as cursor:
+            return cursor.adbc_execute_schema(f"SELECT * FROM {relation}")
+
+    def expression(self, column: pa.Field) -> str:
+        """Enums, citext and the like would arrive in binary, and jsonb[] in a type Arrow lacks."""
+        name = self.quote(column.name)
+        if getattr(column.type, "value_type", None) == pa.json_():
+            return f"to_jsonb({name}) AS {name}"
+        unknown = isinstance(column.type, pa.OpaqueType) and column.type.storage_type == pa.binary()
+        return f"CAST({name} AS text) AS {name}" if unknown else name
+
+    def fold(self, identifier: str) -> str:
+        return identifier.lower()
+
+    def exists(self, table: Name) -> bool:
+        return self._rows("SELECT to_regclass($1) IS NOT NULL", self.quote(*table))[0][0]
+
+    def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
+        if len(table[-1].encode()) > _LONGEST_NAME:
+            raise InputError(f"PostgreSQL would cut the name {table[-1]} to {_LONGEST_NAME} bytes.")
+        columns = ", ".join(
+            f"{self.quote(f.name)} {self.sql_type(f.type)}{' PRIMARY KEY' * (f.name == key)}"
+            for f in schema
+        )
+        self.execute(f"CREATE TABLE IF NOT EXISTS {self.quote(*table)} ({columns})")
+
+    def sql_type(self, kind: pa.DataType) -> str:
+        if pa.types.is_timestamp(kind):
+            return "timestamptz" if kind.tz else "timestamp"
+        if isinstance(kind, pa.OpaqueType) and kind.type_name == "numeric":
+            return "numeric"
+        return _TYPES.get(str(kind)) or _TYPES.get(re.split(r"\W", str(kind))[0], "text")
+
+    def id_column(self, table: Name, name: str) -> IdColumn:
+        column = super().id_column(table, name)
+        is_text = column.type == pa.string()
+        return IdColumn(column.type, most_bytes=_MOST_ID_BYTES) if is_text else column
+
+    def insert(self, table: Name, rows: pa.Table) -> None:
+        names = ", ".join(map(self.quote, rows.column_names))
+        self.execute(f"INSERT INTO {self.quote(*table)} ({names}) {self._staged(table, rows)}")
+
+    def delete(self, table: Name, keys: pa.Table) -> None:
+        key = self.quote(keys.column_names[0])
+        self.execute(
+            f"DELETE FROM {self.quote(*table)} WHERE {key} IN ({self._staged(table, keys)})"
+        )
+
+    def _staged(self, table: Name, rows: pa.Table) -> str:
+        """Copy the rows to a temporary table. Returns a query for them in `table`'s types."""
+        types = dict(
+            self._rows(
+                "SELECT attname::text, format_type(atttypid, NULL) FROM pg_attribute"
+                " WHERE attrelid = to_regclass($1)",
+                self.quote(*table),
+            )
+        )
+        self.execute("DROP TABLE IF EXISTS pg_temp.groundlens_batch")
+        with self._connection.cursor() as cursor:
+            portable = pa.table(list(map(_portable, rows.columns)), rows.column_names)
+            cursor.adbc_ingest("groundlens_batch", portable, temporary=True)
+        self.execute("ANALYZE pg_temp.groundlens_batch")  # else the planner may scan `table`
+        casts = ", ".join(f"CAST(b.{self.quote(n)} AS {types[n]})" for n in rows.column_names)
+        return f"SELECT {casts} FROM pg_temp.groundlens_batch b"
+
+    def _rows(self, sql: str, *parameters: str) -> list[Any]:
+        with self._connection.cursor() as cursor:
+            if not sql.startswith("SELECT"):
+                cursor.adbc_statement.set_sql_query(sql)
+                cursor.adbc_statement.execute_update()
+                return []
+            cursor.execute(sql, parameters or None)
+            return cursor.fetchall()
+
+
+def _portable(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """What COPY cannot carry goes as text, in which PostgreSQL allows no NUL."""
+    is_native = pa.types.is_primitive(column.type) and column.type != pa.uint64()
+    if is_native or column.type == pa.binary():
+        return column
+    return pc.replace_substring(as_text(column), "\0", "\ufffd")
+
+
+def _without_prefix(error: Exception) -> str:
+    return re.sub(r"^.*?(ERROR:\s+|Failed to connect: )", "", str(error))

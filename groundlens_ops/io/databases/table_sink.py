@@ -1,0 +1,137 @@
+"""Publish to a database table. One routine serves every database."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import pyarrow as pa
+
+from groundlens_ops.digests import digest
+from groundlens_ops.errors import GroundlensError, InputError
+from groundlens_ops.io.databases.database import Database, Name, Transaction
+from groundlens_ops.io.scratch.spool import spooled
+from groundlens_ops.io.sink import foreign, with_columns
+from groundlens_ops.schema.ids import IdColumn
+from groundlens_ops.schema.table_spec import TableSpec
+
+# Beside our tables, in their schema: which ones are ours, and their notes. Entries are hex
+# digests, so they can stand in SQL as they are.
+_STATE = "groundlens_state"
+_STATE_SCHEMA = pa.schema(dict.fromkeys(["entry", "table_name", "content"], pa.string()))
+
+
+class TableSink:
+    def __init__(self, database: Database, table: str, suffix: str, kind: TableSpec) -> None:
+        self._database, self._kind = database, kind
+        database.create_if_absent()
+        with database.transaction(write=False) as db:
+            *schema, name = db.locate(table)
+        self._table: Name = (*schema, name + suffix)
+        self._state: Name = (*schema, _STATE)
+
+    def __str__(self) -> str:
+        return f"The table {'.'.join(self._table)} in {self._database}"
+
+    def exists(self) -> bool:
+        with self._database.transaction(write=False) as db:
+            return db.exists(self._table)
+
+    def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+        self.begin(schema)
+        column, key = self.id_column(), self._kind.key
+        with spooled(schema, batches) as ready, self._publishing() as db:
+            if any(column.convert(batch[key]).null_count for batch in ready):
+                db.execute(f"DROP TABLE {db.quote(*self._table)}")  # it has another type of key
+                db.create(self._table, schema, key)
+            db.execute(f"DELETE FROM {db.quote(*self._table)}")
+            for batch in ready:
+                db.insert(self._table, batch)
+
+    def begin(self, schema: pa.Schema) -> None:
+        with suppress(GroundlensError):  # of two jobs that create the table at once, one fails
+            return self._claim(schema)
+        time.sleep(1)
+        return self._claim(schema)
+
+    def id_column(self) -> IdColumn:
+        with self._database.transaction(write=False) as db:
+            return db.id_column(self._table, self._kind.key)
+
+    @contextmanager
+    def read(self, columns: Sequence[str]) -> Iterator[Iterable[pa.Table]]:
+        with self._database.transaction(write=False) as db:
+            relation = db.quote(*self._table)
+            present = [field for field in db.describe(relation) if field.name in columns]
+            with db.select(relation, present) as reader:
+                yield (with_columns(batch, columns) for batch in reader)
+
+    def upsert(self, batch: pa.Table) -> None:
+        with self._publishing() as db:
+            db.delete(self._table, batch.select([self._kind.key]))
+            db.insert(self._table, batch)
+
+    def publish(self, without: Iterable[pa.Table] = ()) -> None:
+        for keys in without:
+            with self._publishing() as db:
+                db.delete(self._table, keys)
+
+    def recall(self, name: str) -> str | None:
+        with self._database.transaction(write=False) as db:
+            return self._get(db, self._entry(name))
+
+    def amend(self, name: str, change: Callable[[str | None], str]) -> None:
+        with self._publishing() as db:
+            self._put(db, self._entry(name), change(self._get(db, self._entry(name))))
+
+    @contextmanager
+    def _publishing(self) -> Iterator[Transaction]:
+        """Updating the table's own entry takes a lock, so that jobs publish one at a time."""
+        with self._database.transaction(write=True) as db:
+            content, entry = db.quote(db.fold("content")), db.quote(db.fold("entry"))
+            db.execute(
+                f"UPDATE {db.quote(*self._state)} SET {content} = {content}"
+                f" WHERE {entry} = '{self._entry()}'"
+            )
+            yield db
+
+    def _claim(self, schema: pa.Schema) -> None:
+        """Create the table, or make sure that the one there is ours and has these columns."""
+        with self._database.transaction(write=True) as db:
+            if not db.exists(self._table):
+                db.create(self._state, _STATE_SCHEMA, "entry")
+                self._forget(db)
+                self._put(db, self._entry(), "created by groundlens-ops")
+                db.create(self._table, schema, self._kind.key)
+            columns = {db.fold(name) for name in db.describe(db.quote(*self._table)).names}
+            ours = self._get(db, self._entry())
+            if not ours or not columns.issuperset(map(db.fold, self._kind.signature)):
+                raise foreign(self)
+            missing = [field for field in schema if db.fold(field.name) not in columns]
+            if theirs := [field.name for field in missing if field not in self._kind.types]:
+                raise InputError(
+                    f"{self} lacks the columns {', '.join(theirs)}. Add them, or choose another."
+                )
+            for field in missing:
+                db.add_column(self._table, field)
+
+    def _entry(self, name: str | None = None) -> str:
+        """The table's own entry, or one that starts with it."""
+        table = digest(self._table[-1].lower())
+        return table if name is None else table + digest(self._table[-1] + name)
+
+    def _get(self, db: Transaction, entry: str) -> str | None:
+        if not db.exists(self._state):
+            return None
+        column = pa.field(db.fold("content"), pa.string())
+        where = f"{db.quote(db.fold('entry'))} = '{entry}'"
+        with db.select(db.quote(*self._state), [column], where) as reader:
+            return next(iter(reader.read_all().column(0).to_pylist()), None)
+
+    def _put(self, db: Transaction, entry: str, content: str) -> None:
+        row = pa.table([[entry], [self._table[-1]], [content]], schema=_STATE_SCHEMA)
+        db.delete(self._state, row.select(["entry"]))
+        db.insert(self._state, row)
+
+    def _forget(self, db: Transaction) -> None:
+        entry = db.quote(db.fold("entry"))
+        db.execute(f"DELETE FROM {db.quote(*self._state)} WHERE {entry} LIKE '{self._entry()}_%'")

@@ -1,0 +1,159 @@
+"""CSV, TSV and xlsx: rows of cells, under a header that may not be the first row.
+
+Every cell is text, so "NA" stays an answer and 007 stays an id.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from io import BytesIO
+from itertools import islice
+from typing import IO, Any
+
+import pyarrow as pa
+
+from groundlens_ops.errors import InputError
+from groundlens_ops.io.files.limits import LONGEST_ROW, BoundedLines, check_workbook
+from groundlens_ops.schema.columns import ColumnRequest
+from groundlens_ops.schema.source import Source, in_batches
+
+_SEPARATORS = ",;\t|"
+_ROWS_ABOVE_HEADER = 50
+# Each line that may be the header is split four ways and kept. This is room for 30,000 names.
+_CHARACTERS_TO_HEADER = 2**20
+# Warehouses allow a name little more than this, so a longer cell is a row's text.
+_LONGEST_NAME = 128
+# A number, a date, an address or a sentence, which a header does not hold.
+_VALUE = re.compile(r"^\s*[-+]?\d|@|(?:\S+\s+){3}\S*[.?!]\s*$")
+
+
+def read_delimited(text: IO[str], wanted: ColumnRequest) -> Source:
+    """The separator is the one that splits some early line into the wanted header."""
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
+    lines = BoundedLines(text)
+    header, separator, header_line = _read_header(lines, wanted)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=f"{separator} " in header_line,
+        strict=True,  # else a stray quote silently swallows the rows after it
+    )
+
+    def rows() -> Iterator[list[str]]:
+        needed = max(i for i, name in enumerate(header) if name.strip()) + 1
+        lines.start_row()
+        try:
+            for row in reader:
+                if len(row) != needed:
+                    _check_width(row, needed, len(header), lines.row_line)
+                yield row
+                lines.start_row()
+        except csv.Error as error:
+            raise InputError(
+                f"The row at line {lines.row_line} is not valid CSV ({error}). Put a cell that "
+                'holds quotes inside quotes, and double the inner ones: "".'
+            ) from None
+
+    return _grid(header, rows(), wanted)
+
+
+def _read_header(lines: BoundedLines, wanted: ColumnRequest) -> tuple[list[str], str, str]:
+    """Read up to the header, and return its cells, its separator and its line."""
+    splits: dict[str, list[list[str]]] = {separator: [] for separator in _SEPARATORS}
+    characters = 0
+    for line in islice(lines, _ROWS_ABOVE_HEADER):
+        if (characters := characters + len(line)) > _CHARACTERS_TO_HEADER:
+            break
+        for separator, rows in splits.items():
+            rows.append(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
+            if _is_header(rows[-1], wanted):
+                return rows[-1], separator, line
+        lines.start_row()
+    if characters > _CHARACTERS_TO_HEADER and not splits[","]:
+        raise InputError(f"Its first line has over {_CHARACTERS_TO_HEADER:,} characters.")
+    likeliest = max(splits.values(), key=lambda rows: sum(len(wanted.known(row)) for row in rows))
+    raise _no_header(likeliest, wanted)
+
+
+def read_workbook(content: bytes, wanted: ColumnRequest, sheet: str | None) -> Source:
+    from python_calamine import CalamineWorkbook
+
+    try:
+        check_workbook(content)
+        book = CalamineWorkbook.from_filelike(BytesIO(content))
+        if sheet is not None and sheet not in book.sheet_names:
+            raise InputError(f"There is no sheet {sheet!r}, only: {', '.join(book.sheet_names)}.")
+        sheets = {n: book.get_sheet_by_name(n) for n in ([sheet] if sheet else book.sheet_names)}
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # the bytes are in memory, so the fault is in them
+        raise InputError(f"It is not a readable workbook: {error}") from error
+
+    def cells(name: str) -> Iterator[list[str]]:
+        if sheets[name].height:
+            yield from ([_cell_text(cell) for cell in row] for row in sheets[name].iter_rows())
+
+    heads = {name: list(islice(cells(name), _ROWS_ABOVE_HEADER)) for name in sheets}
+    match = {name: max(map(wanted.recognises, head), default=-1) for name, head in heads.items()}
+    best = [name for name in sheets if match[name] == max(match.values())]
+    if len(best) > 1 and match[best[0]] == len(wanted.required):
+        raise InputError(f"The sheets {', '.join(best)} each hold rows. Choose one with `sheet`.")
+    for number, row in enumerate(heads[best[0]]):
+        if _is_header(row, wanted):
+            return _grid(row, islice(cells(best[0]), number + 1, None), wanted)
+    raise _no_header(heads[best[0]], wanted)
+
+
+def _is_header(row: Sequence[str], wanted: ColumnRequest) -> bool:
+    return wanted.recognises(row) == len(wanted.required)
+
+
+def _no_header(rows: Sequence[Sequence[str]], wanted: ColumnRequest) -> InputError:
+    """Say what the likeliest header lacks. List its cells only if it is sure to be a header.
+
+    It is if it names a wanted column, holds no value, and is wider than the title lines above.
+    A name that comes again below it is a value, as in a column of "question" and "answer".
+    """
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    if not any(filled):
+        return InputError("It is empty: there is not even a header.")
+    known = [wanted.known(row) for row in filled]
+    number = max(range(len(rows)), key=lambda i: (wanted.recognises(filled[i]), len(known[i])))
+    header = filled[number]
+    is_sure = (
+        known[number]
+        and not any(len(cell) > _LONGEST_NAME or _VALUE.search(cell) for cell in header)
+        and all(len(row) < len(header) for row in filled[:number])
+        and not any(known[number] <= names for names in known[number + 1 :])
+    )
+    absent = next(part for part in wanted.required if not wanted.has(header, part))
+    return wanted.missing(absent, header if is_sure else [])
+
+
+def _check_width(row: list[str], needed: int, most: int, line: int) -> None:
+    if any(map(str.strip, row if len(row) < needed else row[most:])):
+        raise InputError(
+            f"The row at line {line} has {len(row)} cells, but the header has {most}. "
+            "Put quotes around any cell that holds the separator or a line break."
+        )
+
+
+def _grid(header: Sequence[str], rows: Iterable[list[str]], wanted: ColumnRequest) -> Source:
+    header = list(header)
+    columns = wanted.resolve(header)
+    positions = {name: header.index(column) for name, column in columns.items()}
+    schema = pa.schema([(name, pa.string()) for name in positions])
+    # Files that were joined end to end repeat their header.
+    filled = (row for row in rows if any(map(str.strip, row)) and row != header)
+    tables = (
+        pa.table({name: [row[i] for row in batch] for name, i in positions.items()}, schema)
+        for batch in in_batches((row, len(row) + sum(map(len, row))) for row in filled)
+    )
+    return Source(schema, tables, columns)
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)

@@ -1,0 +1,147 @@
+"""Write our own files, and read them back as they were."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from groundlens_ops.errors import InputError
+from groundlens_ops.io.files.reading import Format, open_parquet
+from groundlens_ops.io.files.streams import DamagedFileError, open_unpacked
+from groundlens_ops.io.storage import Place
+from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.source import BATCH_ROWS, rebatched
+
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
+# already has apostrophes there gets one more, so that the step can be undone.
+_FORMULA = r"('*\s*[=+\-@\t\r])"
+# Text is parsed in blocks of about this size, which keeps memory low at no cost in time.
+_BLOCK_BYTES = 2**23
+
+
+def output_format(place: Place) -> Format:
+    form = Format.of(place)
+    if form.kind not in {"parquet", "csv", "tsv"} or (
+        form.ending.count(".") > 1 and not form.codec
+    ):
+        raise InputError(
+            f"Cannot write {place} in that format. An output file ends in .parquet, .csv or .tsv; "
+            "text may add .gz, .bz2 or .zst."
+        )
+    return form
+
+
+def write_file(place: Place, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
+    form = output_format(place)
+    with place.replacing() as file:
+        if form.kind == "parquet":
+            with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+                for group in rebatched(batches, 8 * BATCH_ROWS):
+                    writer.write_table(group)
+            return
+        with pa.output_stream(_KeptOpen(file), compression=form.codec) as stream:
+            for i, batch in enumerate(_with_header(schema, batches)):
+                options = pa.csv.WriteOptions(include_header=i == 0, delimiter=_separator(form))
+                pa.csv.write_csv(_defused(batch), stream, options)
+
+
+@contextmanager
+def read_file(
+    place: Place, types: pa.Schema, columns: Sequence[str] | None = None
+) -> Iterator[pa.RecordBatchReader]:
+    """A file that `write_file` wrote. In text files, a column not in `types` is text."""
+    form = output_format(place)
+    if form.kind == "parquet":
+        with place.fs.open(place.path, "rb") as file:
+            parquet = open_parquet(file)
+            batches = parquet.iter_batches(BATCH_ROWS, columns=columns, use_threads=False)
+            schema = parquet.schema_arrow
+            schema = pa.schema(map(schema.field, columns)) if columns else schema
+            yield pa.RecordBatchReader.from_batches(schema, batches)
+        return
+    parsing = pa.csv.ParseOptions(delimiter=_separator(form), newlines_in_values=True)
+    converting = pa.csv.ConvertOptions(
+        column_types={f.name: f.type for f in types if _is_plain(f.type)},
+        default_column_type=pa.string(),
+        include_columns=columns,
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+
+    def parse(text: bytes) -> pa.Table:
+        # Arrow fails on a row that is longer than a block, so all of the text is one block.
+        reading = pa.csv.ReadOptions(block_size=len(text) + 1, use_threads=False)
+        return pa.csv.read_csv(pa.BufferReader(text), reading, parsing, converting)
+
+    with open_unpacked(place) as stream:
+        header = _whole_rows(stream, 0).decode(errors="replace").encode()
+
+        def rows() -> Iterator[pa.RecordBatch]:
+            try:
+                while block := _whole_rows(stream, _BLOCK_BYTES):
+                    yield from map(_restored, parse(header + block).to_batches())
+            except pa.ArrowInvalid:  # its message quotes the row
+                raise DamagedFileError.of(place, "a row does not fit its header.") from None
+
+        yield pa.RecordBatchReader.from_batches(parse(header).schema, rows())
+
+
+def _whole_rows(stream: IO[bytes], size: int) -> bytes:
+    """Read `size` bytes, and on to the end of a row: a line break outside quotes."""
+    text = bytearray(stream.read(size))
+    quotes = text.count(b'"')
+    for line in stream:
+        text += line
+        if (quotes := quotes + line.count(b'"')) % 2 == 0:
+            break
+    return bytes(text)
+
+
+class _KeptOpen:
+    """Arrow closes the file under a stream, but the caller has yet to sync and publish it."""
+
+    closed = False
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.write, self.flush, self.close, self.mode = file.write, file.flush, file.flush, "wb"
+
+
+def _separator(form: Format) -> str:
+    return "\t" if form.kind == "tsv" else ","
+
+
+def _with_header(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    yield pa.Table.from_batches([], schema)
+    yield from batches
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_primitive, pa.types.is_decimal)
+    return any(test(kind) for test in tests)
+
+
+def _defused(batch: pa.Table) -> pa.Table:
+    return pa.table(
+        [
+            column
+            if _is_plain(column.type)
+            else pc.replace_substring_regex(as_text(column), f"^{_FORMULA}", r"'\1")
+            for column in batch.columns
+        ],
+        names=batch.column_names,
+    )
+
+
+def _restored(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [
+        pc.replace_substring_regex(column, f"^'{_FORMULA}", r"\1")
+        if column.type == pa.string()
+        else column
+        for column in batch.columns
+    ]
+    return pa.record_batch(columns, schema=batch.schema)

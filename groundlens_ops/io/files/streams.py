@@ -1,0 +1,84 @@
+"""A file's bytes, unpacked, with a damaged file told apart from storage that failed."""
+
+import io
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from groundlens_ops.errors import GroundlensError, InputError, StorageError
+from groundlens_ops.io.storage import Place
+
+ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# Each read passes through Python once, so it must be large for that to cost nothing.
+_BUFFER_BYTES = 2**18
+
+
+class DamagedFileError(InputError):
+    """A file whose bytes are not in the format that its name gives."""
+
+    @classmethod
+    def of(cls, place: Place, cause: object) -> "DamagedFileError":
+        return cls(f"{place} is damaged, or is not what its name says: {cause}")
+
+
+@contextmanager
+def open_unpacked(place: Place) -> Iterator[IO[bytes]]:
+    """Open a file for reading, through the decompressor that its name calls for."""
+
+    def unreadable(error: Exception) -> GroundlensError:
+        return StorageError(f"Cannot read {place}: {error}")
+
+    def damaged(error: Exception) -> GroundlensError:
+        return DamagedFileError.of(place, error)
+
+    name = place.name.lower()
+    with place.fs.open(place.path, "rb") as file:
+        stored = _Reporting(file, unreadable)
+        # Each decompressor raises types of its own, so failures are sorted by where they arise.
+        with _reported(damaged):
+            if codec := ARROW_CODECS.get(PurePosixPath(name).suffix):
+                unpacked = pa.input_stream(stored, compression=codec)
+            else:
+                unpacked = compr[infer_compression(name)](stored, mode="rb")
+        with io.BufferedReader(_Reporting(unpacked, damaged), _BUFFER_BYTES) as stream:
+            yield stream
+
+
+@contextmanager
+def _reported(failure: Callable[[Exception], GroundlensError]) -> Iterator[None]:
+    try:
+        yield
+    except (GroundlensError, MemoryError):
+        raise
+    except Exception as error:
+        raise failure(error) from None  # the error itself may quote a signed URL
+
+
+class _Reporting(io.RawIOBase):
+    """A stream that raises `failure(error)` for any error in reading the stream under it."""
+
+    def __init__(self, stream: Any, failure: Callable[[Exception], GroundlensError]) -> None:
+        self._stream, self._failure = stream, failure
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._stream.seekable()
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        with _reported(self._failure):
+            data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,137 @@
+"""From what the user wrote to a source or a sink."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+
+import pyarrow as pa
+from fsspec import available_protocols
+
+from groundlens_ops.config import OutputSettings, SourceSettings
+from groundlens_ops.errors import InputError
+from groundlens_ops.io.databases.database import Bounds, Database
+from groundlens_ops.io.databases.table_sink import TableSink
+from groundlens_ops.io.databases.urls import Url
+from groundlens_ops.io.files.file_sink import FileSink
+from groundlens_ops.io.files.formats import read_file
+from groundlens_ops.io.files.reading import open_file
+from groundlens_ops.io.sink import Sink
+from groundlens_ops.io.storage import Place, expand, local_path
+from groundlens_ops.schema.columns import ColumnRequest
+from groundlens_ops.schema.rows import empty
+from groundlens_ops.schema.scored import TYPES, with_own_types
+from groundlens_ops.schema.source import SAMPLE_ROWS, Source, rows_per_batch
+from groundlens_ops.schema.table_spec import TableSpec
+
+
+def locate(written: str) -> Place | Database:
+    location = expand(written)
+    scheme = location.partition("://")[0] if "://" in location else ""
+    if scheme == "duckdb" or (not scheme and location.endswith(".duckdb")):
+        from groundlens_ops.io.databases.duck import DuckDb
+
+        return DuckDb(local_path(location.removeprefix("duckdb:///")))
+    if not scheme or scheme in available_protocols():
+        return Place.at(written)
+    if scheme in {"postgresql", "postgres"}:
+        if not find_spec("adbc_driver_postgresql"):
+            raise InputError.missing_extra("postgres")
+        from groundlens_ops.io.databases.postgres import Postgres
+
+        return Postgres(Url.of("postgresql" + location.removeprefix(scheme)))
+    from groundlens_ops.io.databases.sql import SqlDatabase
+
+    return SqlDatabase(Url.of(location))
+
+
+@contextmanager
+def open_source(
+    settings: SourceSettings,
+    wanted: ColumnRequest,
+    table: pa.Table | pa.RecordBatchReader | None = None,
+    bounds: Sequence[Bounds] = (),
+) -> Iterator[Source]:
+    """The table that the settings name, or `table` where the caller has it in memory."""
+    if table is not None:
+        columns = wanted.resolve(table.schema.names)
+        batches = table
+        if isinstance(table, pa.Table):
+            batches = table.to_batches(rows_per_batch(table.slice(0, SAMPLE_ROWS)))
+        yield Source.renaming(table.schema, batches, columns)
+        return
+    if settings.source is None:
+        raise InputError(
+            "No input is named. Give one on the command line, or set `source` under "
+            "[reference] and [responses] in groundlens.toml. `groundlens-ops init` writes one."
+        )
+    origin = locate(settings.source)
+    if isinstance(origin, Database):
+        opened = origin.open(wanted, settings, bounds)
+    elif settings.table or settings.query:
+        raise InputError(f"{origin} is a file, and `table` and `query` are for databases.")
+    else:
+        opened = open_file(origin, wanted, settings)
+    with opened as source:
+        yield source
+
+
+def open_sink(settings: OutputSettings, kind: TableSpec, suffix: str = "") -> Sink:
+    """The output, or with a `suffix` the table or file beside it."""
+    target = locate(settings.target)
+    if isinstance(target, Database):
+        return TableSink(target, settings.table, suffix, kind)
+    return FileSink(target, suffix, kind)
+
+
+def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
+    origin, target = locate(source.source or "."), locate(output.target)
+    if source.source is None:
+        clash = False
+    elif isinstance(origin, Place) and isinstance(target, Place):
+        clash = f"{target}/".startswith(f"{origin}/")
+    elif isinstance(origin, Database) and origin == target and source.table:
+        with origin.transaction(write=False) as db:
+            clash = str(db.locate(source.table)).lower() == str(db.locate(output.table)).lower()
+    else:
+        clash = False
+    if clash:
+        raise InputError("The output is the input, or lies inside it. Choose another output.")
+
+
+@contextmanager
+def open_scored(
+    output: OutputSettings,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    bounds: Sequence[Bounds] = (),
+    query: str | None = None,
+    table: pa.Table | None = None,
+) -> Iterator[Source]:
+    """Columns of a scored table (or of `query` or `table`), in the types that we wrote."""
+    wanted = ColumnRequest((*required, *optional), tuple(required), {})
+    with ExitStack() as stack:
+        if table is not None:
+            source = stack.enter_context(open_source(SourceSettings(), wanted, table))
+        elif isinstance(target := locate(output.target), Database):
+            what = SourceSettings(table=None if query else output.table, query=query)
+            source = stack.enter_context(target.open(wanted, what, bounds))
+        elif query:
+            raise InputError(f"{target} is a file, and `query` is for databases.")
+        else:
+            source = _open_own_file(target, wanted, stack)
+        schema = with_own_types(empty(source.schema)).schema
+        yield replace(source, schema=schema, batches=map(with_own_types, source.batches))
+
+
+def _open_own_file(place: Place, wanted: ColumnRequest, stack: ExitStack) -> Source:
+    if not place.exists() or place.fs.isdir(place.path):  # such as the folder that Spark writes
+        return stack.enter_context(open_file(place, wanted, SourceSettings()))
+    try:
+        with read_file(place, TYPES) as reader:
+            columns = wanted.resolve(reader.schema.names)
+    except pa.ArrowInvalid:
+        raise InputError(f"{place} is damaged, or is not a scored table.") from None
+    reader = stack.enter_context(read_file(place, TYPES, list(set(columns.values()))))
+    return Source.renaming(reader.schema, reader, columns)

@@ -1,0 +1,45 @@
+"""Records that are stored as JSON, with a format version and a checksum."""
+
+import hashlib
+import json
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from groundlens_ops.errors import StorageError
+
+
+class Record(BaseModel):
+    """Something that is stored as JSON. It reads its own `format_version` and all earlier ones."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    format_version: ClassVar[int] = 1
+
+    def sealed(self) -> bytes:
+        content = self.model_dump(mode="json")
+        document = {
+            "format_version": self.format_version,
+            "checksum": _checksum(content),
+            **content,
+        }
+        return json.dumps(document, separators=(",", ":")).encode()
+
+    @classmethod
+    def unseal(cls, data: bytes, name: object) -> Self:
+        try:
+            content = json.loads(data)
+            version, checksum = content.pop("format_version"), content.pop("checksum")
+            if version not in range(1, cls.format_version + 1):
+                raise StorageError(
+                    f"{name} has format version {version}, and this release reads up to "
+                    f"{cls.format_version}. Upgrade groundlens-ops."
+                )
+            if checksum == _checksum(content):
+                return cls.model_validate(content)
+        except (ValueError, KeyError, TypeError, AttributeError, ValidationError):
+            pass
+        raise StorageError(f"{name} is corrupt: it does not match its checksum. Restore the file.")
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

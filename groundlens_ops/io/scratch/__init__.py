@@ -1,0 +1,1 @@
+"""Temporary local storage, for work that does not fit in memory."""

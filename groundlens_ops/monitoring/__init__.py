@@ -1,1 +1,0 @@
-"""What the scores and the store say about a system's health."""

@@ -1,0 +1,1 @@
+"""The verified pairs: read them, validate them, and keep snapshots of them."""

@@ -1,0 +1,1 @@
+"""What needs people: samples to verify, and evaluation against their labels."""

@@ -1,0 +1,1 @@
+"""The columns that stages exchange: input rows, scored rows, ids and passages."""

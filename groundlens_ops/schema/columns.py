@@ -1,0 +1,111 @@
+"""Which of a table's columns plays which part."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import get_args
+
+from groundlens_ops.config import InputColumn, SourceSettings
+from groundlens_ops.errors import InputError
+
+REQUIRED = ("question", "response")
+_OTHER_NAMES = {
+    "question": ("prompt", "query", "user_input"),
+    "response": ("answer", "output"),
+    "context": ("contexts", "retrieved_contexts"),
+}
+_NAME = re.compile(r"\s*[\w.-]{1,40}( \w+)?\s*")
+_MOST_NAMES_LISTED = 30
+
+
+def fold(name: str) -> str:
+    """A header without its case and spacing: " Event Time" is `event_time`."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+@dataclass(frozen=True)
+class ColumnRequest:
+    """The parts to look for, the names that the user gave some, and the columns to carry."""
+
+    parts: tuple[str, ...]
+    required: tuple[str, ...]
+    named: dict[str, str]
+    passthrough: tuple[str, ...] = ()
+
+    @classmethod
+    def inputs(cls, settings: SourceSettings, *, without: Sequence[str] = ()) -> "ColumnRequest":
+        parts = tuple(part for part in get_args(InputColumn) if part not in without)
+        named = {str(part): name for part, name in settings.columns.items() if part in parts}
+        return cls(parts, REQUIRED, named, settings.passthrough)
+
+    def recognises(self, header: Sequence[str]) -> int:
+        """How many of the required columns this row names."""
+        return sum(self.has(header, part) for part in self.required)
+
+    def has(self, header: Sequence[str], part: str) -> bool:
+        """Tell whether this row names a column for the part."""
+        return not set(map(fold, header)).isdisjoint(map(fold, self._names(part)))
+
+    def known(self, cells: Iterable[str]) -> set[str]:
+        """Return those of the cells that name a wanted column, required or not."""
+        names = chain(self.passthrough, self.parts, *map(self._names, self.parts))
+        folded = set(map(fold, names))
+        return {cell for cell in cells if fold(cell) in folded}
+
+    def resolve(self, header: Sequence[str], listed: Sequence[str] | None = None) -> dict[str, str]:
+        """The table's own name for each part that it has, and for each pass-through column.
+
+        An error lists the header. Where that may be row text, give in `listed` only those of
+        its cells that are sure to be names of columns.
+        """
+        listed = header if listed is None else listed
+        found = {}
+        for part in self.parts:
+            taken = {fold(name) for other, name in self.named.items() if other != part}
+            free = header if part in self.named else [c for c in header if fold(c) not in taken]
+            column = _find(free, self._names(part), part)
+            if column is not None:
+                found[part] = column
+            elif part in self.required or part in self.named:
+                raise self.missing(part, listed)
+        for name in self.passthrough:
+            column = _find(header, [name], name)
+            if column is None:
+                raise _missing(name, listed, "It is listed in `passthrough`.")
+            if found.setdefault(name, column) != column:
+                raise InputError(f"The pass-through column {name!r} clashes with a mapped column.")
+        return found
+
+    def missing(self, part: str, listed: Sequence[str]) -> InputError:
+        """Make the error for a part that no column plays, in a table with the listed columns."""
+        hint = f"Name the right one with --column {part}=NAME or the `columns` setting."
+        hint = hint if part in get_args(InputColumn) else "Is this the scored table?"
+        return _missing(self.named.get(part, part), listed, hint)
+
+    def _names(self, part: str) -> tuple[str, ...]:
+        return (self.named[part],) if part in self.named else (part, *_OTHER_NAMES.get(part, ()))
+
+
+def _find(header: Sequence[str], names: Sequence[str], part: str) -> str | None:
+    """The column with the first name, else with any of the other names."""
+    exact = [column for column in header if column == names[0] and len(names) == 1]
+    first = [column for column in header if fold(column) == fold(names[0])]
+    matches = exact or first or [column for column in header if fold(column) in names[1:]]
+    if len(matches) > 1:
+        raise InputError(
+            f"The columns {' and '.join(map(repr, matches))} could each be `{part}`. "
+            f"Rename one, or choose with --column {part}=NAME."
+        )
+    return matches[0] if matches else None
+
+
+def _missing(name: str, listed: Sequence[str], hint: str) -> InputError:
+    # A table that was loaded from a file without a header has row text for names.
+    shown = [cell if _NAME.fullmatch(cell) else "…" for cell in listed[:_MOST_NAMES_LISTED]]
+    found = (
+        f"The table has: {', '.join(shown)}."
+        if shown
+        else "It may have no header, so what it holds is not listed."
+    )
+    return InputError(f"There is no column {name!r}. {found} {hint}")

@@ -1,0 +1,59 @@
+"""The columns of a scored table."""
+
+import pyarrow as pa
+
+from groundlens_ops.errors import InputError
+from groundlens_ops.schema.rows import TIME, plain, to_times
+from groundlens_ops.schema.table_spec import TableSpec
+
+SCORES = pa.schema(
+    {
+        "status": pa.string(),
+        "reason": pa.string(),
+        "dgi": pa.float64(),
+        "dgi_norm": pa.float64(),
+        "magnitude": pa.float64(),
+        "sgi": pa.float64(),
+        "relevance": pa.float64(),
+        "support": pa.float64(),
+        "evidence": pa.string(),
+        "grounding": pa.float64(),
+        "basis": pa.string(),
+        "p_value": pa.float64(),
+        "flagged": pa.bool_(),
+        "calibration_id": pa.string(),
+        "text_hash": pa.string(),
+        "prompt_hash": pa.string(),
+        "source_hash": pa.string(),
+        "scored_at": TIME,
+    }
+)
+TYPES = SCORES.append(pa.field("event_time", TIME))
+SCORED = TableSpec(
+    "id", ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"), TYPES
+)
+HAS_SCORES = ("scored", "provisional")
+
+
+def scored_schema(rows: pa.Schema, passthrough: tuple[str, ...]) -> pa.Schema:
+    """For standard rows with this schema."""
+    if clashes := [name for name in passthrough if name.lower() in {*SCORES.names, "problem"}]:
+        raise InputError(f"Cannot pass {', '.join(clashes)} through: scoring uses that name.")
+    names = dict.fromkeys(("id", "domain", "event_time", *passthrough))
+    return pa.schema([*(rows.field(name) for name in names if name in rows.names), *SCORES])
+
+
+def with_own_types(batch: pa.Table) -> pa.Table:
+    return with_types(batch, TYPES)
+
+
+def with_types(batch: pa.Table, types: pa.Schema) -> pa.Table:
+    """Undo what a database did to our columns, such as storing booleans as integers."""
+    columns = {name: plain(batch[name]) for name in batch.column_names}
+    for field in types:
+        if field.name in columns:
+            column = columns[field.name]
+            columns[field.name] = (
+                to_times(column, field.name) if field.type == TIME else column.cast(field.type)
+            )
+    return pa.table(columns)

@@ -1,1 +1,0 @@
-"""Read and publish Arrow tables: files and databases."""

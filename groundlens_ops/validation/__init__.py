@@ -1,1 +1,0 @@
-"""Reference pairs through Great Expectations, with failing rows set aside."""
