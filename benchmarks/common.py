@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from groundlens_ops import steps
 from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.fit import fit
 from groundlens_ops.config import Settings
-from groundlens_ops.reference.pairs import read_reference, validate
 from groundlens_ops.schema.frames import from_pandas
 
 COMMAND = (sys.executable, "-m", "groundlens_ops")
@@ -43,8 +43,8 @@ def load(data: Path, name: str, rows: int | None = None) -> pd.DataFrame:
 
 def candidates(frame: pd.DataFrame, **overrides: Any) -> dict[str, Candidate]:
     settings = Settings().override(**overrides)
-    domains = validate(read_reference(settings, from_pandas(frame)), settings)
-    return {domain.name: Candidate(domain, settings) for domain in domains}
+    domains = steps.validate(settings, steps.read(settings, from_pandas(frame)))
+    return {pairs.name: Candidate.of(steps.embed(settings, pairs), settings) for pairs in domains}
 
 
 def pooled(frame: pd.DataFrame) -> pd.DataFrame:
@@ -63,11 +63,7 @@ def draw_groups(
 
 
 def fit_on(candidate: Candidate, rows: Mask, rng: np.random.Generator) -> Calibration:
-    identity = replace(candidate.identity, calibration_id=rng.bytes(8).hex())
-    examples, measured = candidate.examples[rows], candidate.measured[rows]
-    return fit(
-        identity, examples, measured, candidate.fit_settings, candidate.validation
-    ).calibration
+    return fit(replace(candidate[rows], calibration_id=rng.bytes(8).hex())).calibration
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -86,26 +86,26 @@ class History:
 
 
 class Traffic:
-    """The bad rows are those of `wrong`, or else those of `own` that are labelled so."""
+    """The bad rows are those of `wrong`, or else those of `candidate` that are labelled so."""
 
-    def __init__(self, own: Candidate, rng: Rng, wrong: Candidate | None = None) -> None:
-        self.own, self.wrong, self.rng = own, wrong, rng
-        self.labels = own.examples.rows["group"].to_pandas()
+    def __init__(self, candidate: Candidate, rng: Rng, wrong: Candidate | None = None) -> None:
+        self.candidate, self.wrong, self.rng = candidate, wrong, rng
+        self.labels = candidate.examples.rows["group"].to_pandas()
         self.bucket_of = {label: rng.integers(BUCKETS) for label in self.labels.unique()}
 
     def populations(self, groups: int) -> list[Population]:
-        draws = (draw_groups(self.own, groups, self.rng) for _ in range(CALIBRATIONS))
+        draws = (draw_groups(self.candidate, groups, self.rng) for _ in range(CALIBRATIONS))
         return [self.population(seen, seen) for seen in draws]
 
     def promotion(self, groups: int) -> tuple[Population, Population]:
         """The same traffic under two calibrations, the second of which lacks one row."""
-        seen = draw_groups(self.own, groups, self.rng)
+        seen = draw_groups(self.candidate, groups, self.rng)
         fewer = seen.copy()
-        fewer[self.rng.choice(np.flatnonzero(seen & self.own.examples.verified))] = False
+        fewer[self.rng.choice(np.flatnonzero(seen & self.candidate.examples.verified))] = False
         return self.population(seen, seen), self.population(fewer, seen)
 
     def population(self, reference: Mask, seen: Mask) -> Population:
-        calibration = fit_on(self.own, reference & self.own.examples.verified, self.rng)
+        calibration = fit_on(self.candidate, reference & self.candidate.examples.verified, self.rng)
         unseen = set(self.labels[~seen])
 
         def scored(rows: Candidate, verified: bool) -> tuple[Floats, Ints]:
@@ -114,8 +114,8 @@ class Traffic:
             buckets = labels[chosen[:1500]].map(self.bucket_of).to_numpy(np.int64)
             return decide(calibration, rows.measured[chosen[:1500]]).p_value, buckets
 
-        bad = scored(self.wrong or self.own, verified=self.wrong is not None)
-        return Population(calibration, scored(self.own, verified=True), bad)
+        bad = scored(self.wrong or self.candidate, verified=self.wrong is not None)
+        return Population(calibration, scored(self.candidate, verified=True), bad)
 
 
 def worst(outcomes: Iterable[str]) -> str:
@@ -159,7 +159,9 @@ def windows(data: Path) -> None:
                 yield [groups, f"RAGTruth qa, errors from 5% to {now:.0%}", EARLIER, *shares(found)]
         for groups in (100, 20):
             experts = Traffic(expert, rng, swapped).populations(groups)
-            every = experts + [p for own in others for p in Traffic(own, rng).populations(groups)]
+            every = experts + [
+                p for candidate in others for p in Traffic(candidate, rng).populations(groups)
+            ]
             for earlier in (0, EARLIER):
                 runs = [worst(outcomes(every, DOMAINS, 0, earlier)) for _ in range(RUNS)]
                 yield [groups, f"quiet, {DOMAINS} domains", earlier, *shares(runs)]

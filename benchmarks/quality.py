@@ -34,7 +34,9 @@ def detection(data: Path) -> None:
             ("summedits", summedits, {}),
             ("summedits, entailment", summedits, ENTAILMENT),
         ]:
-            for domain, summary in evaluate(candidates(frame, **overrides)).domains.items():
+            for domain, summary in evaluate(
+                candidates(frame, **overrides).values()
+            ).domains.items():
                 found = summary.signals
                 default, learned = found["no_labels"], found["grounding"]
                 yield [
@@ -57,15 +59,17 @@ def swapped(data: Path) -> None:
 
     def caught(frame: pd.DataFrame) -> list[bool]:
         flags: list[bool] = []
-        for name, own in candidates(frame).items():
-            groups = own.examples.groups
+        for name, candidate in candidates(frame).items():
+            groups = candidate.examples.groups
             if groups.max() + 1 < 40:
                 continue
-            folds = deal_folds(groups, own.examples.verified, 5, rng)
+            folds = deal_folds(groups, candidate.examples.verified, 5, rng)
             for fold in range(5):
-                ids = own.examples.rows["id"].filter(folds == fold).to_pylist()
+                ids = candidate.examples.rows["id"].filter(folds == fold).to_pylist()
                 wrong = candidates(swap(frame[frame["id"].isin(ids)], rng))[name]
-                flags += decide(fit_on(own, folds != fold, rng), wrong.measured).flagged.tolist()
+                flags += decide(
+                    fit_on(candidate, folds != fold, rng), wrong.measured
+                ).flagged.tolist()
         return flags
 
     xquad = load(data, "xquad", 3000)
@@ -86,13 +90,15 @@ def swap(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 def budget(data: Path) -> None:
     rng = np.random.default_rng(0)
 
-    def row(name: str, own: Candidate, groups: int, *, labels: bool = False) -> list[object]:
+    def row(name: str, candidate: Candidate, groups: int, *, labels: bool = False) -> list[object]:
         rates, passed, bases = [], [], []
         for _ in range(SPLITS):
-            seen = draw_groups(own, groups, rng, verified=not labels)
-            calibration = fit_on(own, seen if labels else seen & own.examples.verified, rng)
-            unseen = rng.permutation(np.flatnonzero(~seen & own.examples.verified))[:300]
-            decided = decide(calibration, own.measured[unseen])
+            seen = draw_groups(candidate, groups, rng, verified=not labels)
+            calibration = fit_on(
+                candidate, seen if labels else seen & candidate.examples.verified, rng
+            )
+            unseen = rng.permutation(np.flatnonzero(~seen & candidate.examples.verified))[:300]
+            decided = decide(calibration, candidate.measured[unseen])
             rates.append(decided.flagged.mean())
             bases.append(decided.basis[0])
             passed.append(all(check.passed for check in calibration.checks.values()))
@@ -106,7 +112,7 @@ def budget(data: Path) -> None:
         begin = candidates(load(data, "begin"))["dialogue"]
         general = candidates(load(data, "halueval_general"))["general"]
         medicine = candidates(load(data, "expertqa"))["Healthcare / Medicine"]
-        for name, own, sizes in [
+        for name, candidate, sizes in [
             ("expertqa medicine", medicine, (20, 100)),
             ("halueval_general", general, (20, 50)),
             ("ragtruth qa", ragtruth["qa"], (20, 60)),
@@ -114,7 +120,7 @@ def budget(data: Path) -> None:
             ("begin", begin, (20, 40, 100)),
             *((f"xquad {language}", xquad[language], (20, 60)) for language in ("en", "ar", "zh")),
         ]:
-            yield from (row(name, own, size) for size in sizes)
+            yield from (row(name, candidate, size) for size in sizes)
         yield row("ragtruth data2txt, labels", ragtruth["data2txt"], 45, labels=True)
         yield row("begin, labels", begin, 60, labels=True)
         yield row("halueval_general, labels", general, 300, labels=True)
@@ -148,7 +154,8 @@ def faults(data: Path) -> None:
     def row(kind: str) -> list[object]:
         frame = pd.concat([kinds[kind]().assign(domain=str(i)) for i in range(40)])
         fits = [
-            fit_on(own, np.ones(len(own.examples), bool), rng) for own in candidates(frame).values()
+            fit_on(candidate, np.ones(len(candidate.examples), bool), rng)
+            for candidate in candidates(frame).values()
         ]
         failed = pd.DataFrame([{n: not c.passed for n, c in f.checks.items()} for f in fits])
         shares = [*failed[["kappa", "direction", "pairing"]].mean(), failed.any(axis=1).mean()]
@@ -161,10 +168,15 @@ def provisional(data: Path) -> None:
     """Each expertqa domain as a newcomer, scored by the pool of the others."""
     rng = np.random.default_rng(0)
     domains = candidates(load(data, "expertqa"))
-    fits = {name: fit_on(own, own.examples.verified, rng) for name, own in domains.items()}
+    fits = {
+        name: fit_on(candidate, candidate.examples.verified, rng)
+        for name, candidate in domains.items()
+    }
     flags = [
-        decide(pool([f for n, f in fits.items() if n != name and f.rules]), own.measured).flagged
-        for name, own in domains.items()
+        decide(
+            pool([f for n, f in fits.items() if n != name and f.rules]), candidate.measured
+        ).flagged
+        for name, candidate in domains.items()
     ]
     worst = max(found.mean() for found in flags if len(found) >= 40)
     table(

@@ -17,9 +17,11 @@ from benchmarks.common import load, main, ours, table, timed
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import DEFAULT_MODEL, EncoderSettings, Settings
-from groundlens_ops.detectors.measurements import EncodedRows, measure
+from groundlens_ops.detectors.batch import encode
+from groundlens_ops.detectors.evidence import evidence_json
+from groundlens_ops.detectors.measurements import measure
+from groundlens_ops.detectors.registry import chosen_detectors
 from groundlens_ops.detectors.sizing import slices
-from groundlens_ops.detectors.support.spans import evidence
 from groundlens_ops.encoding import load_encoder
 from groundlens_ops.encoding.openvino_runtime import has_bf16
 from groundlens_ops.scoring.responses import open_responses
@@ -138,11 +140,13 @@ def support(data: Path) -> None:
         encoding = rest = 0.0
         for piece in slices(standard):
             start = time.process_time()
-            encoded = EncodedRows.of(piece, model, None)
+            encoded = encode(piece, model, None)
             middle = time.process_time()
             with threadpool_limits(1, "blas"):
-                measured = measure(encoded)
-                list(evidence(measured, decide(calibration, measured).lacking, None))
+                measured = measure(encoded, chosen_detectors(Settings(), "all"))
+                decide(calibration, measured)
+                for spans in measured.evidence(calibration.states):
+                    evidence_json(spans, "", (), with_text=False)
             encoding, rest = encoding + middle - start, rest + time.process_time() - middle
         return [name, rows, f"{encoding:.1f}", f"{rest:.2f}", f"{rest / encoding:.1%}"]
 

@@ -12,13 +12,11 @@ import pandas as pd
 import pyarrow as pa
 
 from groundlens_ops import steps
-from groundlens_ops.calibration.store import Store
+from groundlens_ops.calibration.results import CalibrateResult
 from groundlens_ops.config import Settings
 from groundlens_ops.gating.gate import GateResult
 from groundlens_ops.review.evaluation import Evaluation
-from groundlens_ops.schema.frames import from_pandas
-from groundlens_ops.scoring.catalogue import Catalogue
-from groundlens_ops.scoring.job import score_table
+from groundlens_ops.schema.frames import from_pandas, to_pandas
 
 Table = TypeVar("Table", pd.DataFrame, pa.Table)
 Given = Settings | str | Path | None
@@ -31,23 +29,18 @@ def calibrate(
     *,
     accept: bool = False,
     **overrides: Any,
-) -> steps.CalibrateResult:
+) -> CalibrateResult:
     """Calibrate every domain of `reference` into the store. A failed check is in the result."""
     chosen = Settings.load(settings, **overrides)
-    domains = steps.validate(chosen, steps.read(chosen, _arrow(reference)))
-    return steps.calibrate(chosen, domains, accept=accept)
+    return steps.recalibrate(chosen, steps.read(chosen, _arrow(reference)), accept=accept)
 
 
 def score(responses: Table, /, settings: Given = None, **overrides: Any) -> Table:
     """One scored row for each row given, in its order and, for pandas, with its index."""
-    chosen = Settings.load(settings, **overrides)
-    catalogue = Catalogue.of(Store(chosen.store), chosen.encoder)
-    scored = score_table(_arrow(responses), catalogue, chosen)
-    if not isinstance(responses, pd.DataFrame):
-        return scored
-    nullable = {pa.bool_(): pd.BooleanDtype()}
-    frame = scored.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
-    return frame.set_axis(responses.index)
+    scored = steps.scorer(Settings.load(settings, **overrides)).score(_arrow(responses))
+    if isinstance(responses, pd.DataFrame):
+        return to_pandas(scored).set_axis(responses.index)
+    return scored
 
 
 def gate(

@@ -14,6 +14,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     ValidationError,
     ValidationInfo,
     field_validator,
@@ -124,6 +125,26 @@ class EncoderSettings(Section):
         return Path(_anchor(str(value.expanduser()), info))
 
 
+class DetectorSettings(Section):
+    """One of our detectors by its name, or the user's as MODULE:CLASS, made with `options`.
+
+    `folder` is searched for the module too. By default it is that of the settings file.
+    """
+
+    path: str = Field(pattern=r"^[\w.]+(:[\w.]+)?$")
+    options: dict[str, JsonValue] = {}
+    folder: Path | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any, info: ValidationInfo) -> Any:
+        given = {"path": value} if isinstance(value, str) else value
+        if not isinstance(given, Mapping):
+            return given
+        base = (info.context or {}).get("folder") or Path.cwd()
+        return {**given, "folder": base / str(given.get("folder") or "")}
+
+
 class FitSettings(Section):
     """What a domain's calibration depends on, besides its rows and the encoder."""
 
@@ -131,6 +152,19 @@ class FitSettings(Section):
     min_kappa: float = Field(default=5.0, ge=0)
     max_quarantined: Share = 0.10
     entailment: bool = False
+    detectors: tuple[DetectorSettings, ...] = ()
+
+    @property
+    def detector_paths(self) -> set[str]:
+        """All that are asked for. `entailment` is a shorter way to name that one."""
+        return {entry.path for entry in self.detectors} | set(["entailment"] * self.entailment)
+
+
+class SnapshotSettings(Section):
+    """What Dagster's assets and Airflow's tasks hand to each other. It holds row text."""
+
+    path: Location | None = None
+    keep_days: float = Field(default=30.0, gt=0, le=10**5)
 
 
 class ValidationSettings(Section):
@@ -249,6 +283,7 @@ class Settings(Section):
     validation: ValidationSettings = ValidationSettings()
     calibration: FitSettings = FitSettings()
     domains: dict[str, FitSettings] = {}
+    snapshots: SnapshotSettings = SnapshotSettings()
     scoring: ScoringSettings = ScoringSettings()
     window: WindowSettings = WindowSettings()
     job: JobSettings = JobSettings()
@@ -280,8 +315,10 @@ class Settings(Section):
 
     def fit_settings(self, domain: str) -> FitSettings:
         """The `calibration` section, with what `domains` changes for this one."""
-        own = {normalise(name): fit for name, fit in self.domains.items()}.get(normalise(domain))
-        return self.calibration.model_copy(update=own.model_dump(exclude_unset=True) if own else {})
+        by_name = {normalise(name): section for name, section in self.domains.items()}
+        section = by_name.get(normalise(domain), FitSettings())
+        changes = {name: getattr(section, name) for name in section.model_fields_set}
+        return self.calibration.model_copy(update=changes)
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], folder: Path | None, origin: str) -> Self:

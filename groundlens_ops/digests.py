@@ -5,9 +5,10 @@ import json
 
 
 def digest(value: object, length: int = 24) -> str:
-    """The first `length` hex digits of the SHA-256 of a text, or of any other value as JSON.
+    """Return `length` hex digits of the SHA-256 of bytes, a text, or any other value as JSON.
 
     Digests are stored as keys, so this function must give the same result in every release.
     """
-    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:length]
+    if not isinstance(value, str | bytes):
+        value = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(value.encode() if isinstance(value, str) else value).hexdigest()[:length]

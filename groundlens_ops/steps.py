@@ -1,19 +1,23 @@
-"""The flow, one function a stage. Every interface calls these and decides nothing itself.
+"""The flow, one function a stage. Each returns what the next one takes.
 
-read -> validate -> embed -> calibrate -> (promoted?)
-                                              |
-responses --------------------------------> score -> gate -> report
+    read -> validate -> embed -> calibrate -> (promoted?)
+                                                  |
+    responses --------------------------------> score -> gate -> report
+
+Every interface calls these functions, and decides nothing itself.
 """
 
 import logging
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
-from groundlens_ops.calibration.candidate import Candidate, DomainResult
-from groundlens_ops.calibration.store import Store
+from groundlens_ops.calibration import promotion
+from groundlens_ops.calibration.artifact import Calibration
+from groundlens_ops.calibration.candidate import Candidate
+from groundlens_ops.calibration.domain import calibrate_domain, earlier_result
+from groundlens_ops.calibration.results import CalibrateResult, DomainResult, sum_up
+from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.gating import gate as gating
@@ -21,66 +25,99 @@ from groundlens_ops.gating import gate_tables
 from groundlens_ops.gating.gate import GateResult
 from groundlens_ops.gating.report import write_report
 from groundlens_ops.progress import Progress, silent
-from groundlens_ops.reference import pairs as reference
-from groundlens_ops.reference.pairs import Reference, ValidatedPairs
-from groundlens_ops.review import evaluation
+from groundlens_ops.reference import embeddings, validation
+from groundlens_ops.reference.embeddings import EmbeddedPairs
+from groundlens_ops.reference.pairs import Reference, read_reference
+from groundlens_ops.reference.snapshots import Snapshots
+from groundlens_ops.reference.validation import ValidatedPairs
+from groundlens_ops.review import evaluation, sampling
 from groundlens_ops.review.evaluation import Evaluation
+from groundlens_ops.scoring import downstream
 from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.in_memory import TableScorer
 from groundlens_ops.scoring.job import ScoreResult, ScoringJob
+from groundlens_ops.scoring.status import DomainStatus, statuses
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class CalibrateResult:
-    """`failed` names the domains in trouble. A small one that the pool covers is not."""
-
-    domains: dict[str, DomainResult]
-    failed: tuple[str, ...]
-
-    def as_json(self) -> dict[str, Any]:
-        return {"domains": {name: result.as_json() for name, result in self.domains.items()}}
+# From verified pairs to calibrations
 
 
 def read(settings: Settings, table: pa.Table | None = None) -> Reference:
-    """The reference pairs: `table`, or else the source that the settings name."""
-    return reference.read_reference(settings, table)
+    """Read the reference pairs: `table`, or else the source that the settings name."""
+    return read_reference(settings, table)
+
+
+def snapshot(settings: Settings, reference: Reference) -> str:
+    """Keep the reference for stages in other processes, and return its address in `Snapshots`."""
+    snapshots = Snapshots(settings)
+    snapshots.remove_expired()
+    return snapshots.save(reference)
 
 
 def validate(
-    settings: Settings, pairs: Reference, only: Collection[str] | None = None
+    settings: Settings, reference: Reference, only: Collection[str] | None = None
 ) -> list[ValidatedPairs]:
-    """Each domain's sound pairs. The others are listed in the store's quarantine."""
-    domains = reference.validate(pairs, settings, only)
-    for domain in domains:
-        domain.save_quarantine(Store(settings.store).quarantine(domain.name))
-    return [domain for domain in domains if domain.name]
+    """Return each domain's sound pairs, and list the others in the store's quarantine."""
+    domains = validation.validate(reference, settings, only)
+    for pairs in domains:
+        pairs.save_quarantine(Store(settings.store).quarantine(pairs.name))
+    return [pairs for pairs in domains if pairs.name]
 
 
-def embed(settings: Settings, domain: ValidatedPairs, progress: Progress = silent) -> int:
-    """Fill the embedding cache, unless these pairs are calibrated already. Returns their count."""
-    candidate = Candidate(domain, settings, progress)
-    return 0 if candidate.is_stored(Store(settings.store)) else len(candidate.measured)
+def embed(
+    settings: Settings,
+    pairs: ValidatedPairs,
+    progress: Progress = silent,
+    *,
+    earlier: Snapshots | None = None,
+) -> EmbeddedPairs:
+    """Encode and measure one domain's pairs, unless the snapshots in `earlier` have the result."""
+    return embeddings.embed(pairs, settings, progress, earlier)
 
 
 def calibrate(
     settings: Settings,
-    domains: Collection[ValidatedPairs],
+    domains: Iterable[EmbeddedPairs],
     *,
     accept: bool = False,
+    others_pending: bool = False,
+) -> CalibrateResult:
+    """Fit and check each domain on its own, and promote those that pass.
+
+    Say `others_pending` where other tasks calibrate the rest of the reference.
+    """
+    store = Store(settings.store)
+    results = (
+        (embedded.pairs.name, calibrate_domain(embedded, settings, store, accept=accept))
+        for embedded in domains
+    )
+    return sum_up(store, results, others_pending=others_pending)
+
+
+def recalibrate(
+    settings: Settings,
+    reference: Reference,
+    only: Collection[str] | None = None,
+    *,
+    accept: bool = False,
+    others_pending: bool = False,
     progress: Progress = silent,
 ) -> CalibrateResult:
-    """Fit and check each domain on its own, and promote those that pass."""
+    """`validate`, `embed` and `calibrate` in one go. An unchanged domain is not embedded again."""
     store = Store(settings.store)
-    results = {
-        domain.name: Candidate(domain, settings, progress).submit(store, accept=accept)
-        for domain in domains
-    }
-    trouble = {"rejected"}
-    small = any(result.outcome == "too_small" for result in results.values())
-    if small and not Catalogue.of(store, settings.encoder).newcomer.calibration:
-        trouble.add("too_small")
-    return CalibrateResult(results, tuple(n for n, r in results.items() if r.outcome in trouble))
+
+    def result_for(pairs: ValidatedPairs) -> DomainResult:
+        return earlier_result(pairs, settings, store, accept=accept) or calibrate_domain(
+            embed(settings, pairs, progress), settings, store, accept=accept
+        )
+
+    results = ((pairs.name, result_for(pairs)) for pairs in validate(settings, reference, only))
+    return sum_up(store, results, others_pending=others_pending)
+
+
+# From responses to a verdict
 
 
 def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
@@ -88,8 +125,13 @@ def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
     return ScoringJob(settings, progress).run()
 
 
+def scorer(settings: Settings) -> TableScorer:
+    """Return a scorer for tables in memory, with the calibrations that are active now."""
+    return TableScorer(Catalogue.of(settings), settings)
+
+
 def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
-    """The gate's verdict on `table`, or else on the scored output. Nothing is written."""
+    """Return the gate's verdict on `table`, or else on the scored output. Nothing is written."""
     return gating.judge(settings, table, accept=accept)
 
 
@@ -120,8 +162,64 @@ def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = Fa
 
 
 def report(settings: Settings, result: GateResult) -> GateResult:
-    """Write the HTML report. Returns the result with its location."""
+    """Write the HTML report, and return the result with its location."""
     return write_report(result, settings)
+
+
+def read_scored(settings: Settings, columns: Sequence[str] | None = None) -> pa.Table:
+    """Return the scored table's rows in the settings' window: these columns, or else all."""
+    return downstream.read_scored(settings, columns)
+
+
+def write_beside(settings: Settings, name: str, rows: pa.Table) -> None:
+    """Replace the table `<scored table>_<name>` with these rows, which need an `id`."""
+    downstream.write_beside(settings, name, rows)
+
+
+# The store
+
+
+def status(settings: Settings) -> dict[str, DomainStatus]:
+    """Return each domain's active calibration and history."""
+    return statuses(settings)
+
+
+def histories(settings: Settings) -> list[History]:
+    """Return each domain's log. Unlike `status`, it never needs the encoder."""
+    return list(Store(settings.store).histories().values())
+
+
+def active_calibration(settings: Settings, domain: str) -> Calibration | None:
+    store = Store(settings.store)
+    return store.active(store.history(domain))
+
+
+def standing_results(
+    settings: Settings, calibration_ids: Mapping[str, str], *, others_pending: bool = False
+) -> CalibrateResult:
+    """Return what `calibrate` decided on these calibrations, by domain, where it still stands."""
+    store = Store(settings.store)
+    results = (
+        (domain, DomainResult(**vars(verdict)))
+        for domain, known_as in calibration_ids.items()
+        if (verdict := promotion.standing_verdict(store, store.history(domain), known_as))
+    )
+    return sum_up(store, results, others_pending=others_pending)
+
+
+def rollback(settings: Settings, domain: str, to: str | None = None) -> tuple[str, str]:
+    """Make an earlier calibration active. Returns the ids of the one withdrawn and of that one."""
+    return promotion.roll_back(Store(settings.store), domain, to)
+
+
+# With people's help
+
+
+def sample(
+    settings: Settings, out: str, rows: int, only: Collection[str] = (), seed: int | None = None
+) -> int:
+    """Write random responses of each domain to a new file, to be verified. Returns their count."""
+    return sampling.write_sample(settings, out, rows, only, seed)
 
 
 def evaluate(
@@ -131,10 +229,10 @@ def evaluate(
     one_domain: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
-    """How well the scores find the rows with `grounded` = 0. The store is not touched."""
+    """Measure how well the scores find the rows with `grounded` = 0. The store is not touched."""
     if "grounded" not in labelled.rows.column_names:
         raise InputError("There is no column 'grounded'. Name it with --column grounded=NAME.")
-    domains = reference.validate(labelled.as_one_domain() if one_domain else labelled, settings)
+    domains = validation.validate(labelled.as_one_domain() if one_domain else labelled, settings)
     return evaluation.evaluate(
-        {d.name: Candidate(d, settings, progress) for d in domains if d.name}
+        Candidate.of(embed(settings, pairs, progress), settings) for pairs in domains if pairs.name
     )

@@ -4,14 +4,13 @@ import json
 import sys
 
 import dagster as dg
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from assets import chain as assets
 from assets.chain import chain
 from assets.trusted import trusted_responses
+from groundlens_ops import steps
 from groundlens_ops.cli.display import line, table
-from groundlens_ops.io.locations import open_scored
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "WARNING"}}}}
 
@@ -52,10 +51,7 @@ def show_calibrations(run: dg.ExecuteInProcessResult) -> None:
 
 
 def show_flagged() -> None:
-    with open_scored(
-        chain.settings.output, ["id", "domain", "p_value", "flagged", "evidence"]
-    ) as source:
-        scored = pa.concat_tables(source.batches)
+    scored = steps.read_scored(chain.settings, ["id", "domain", "p_value", "flagged", "evidence"])
     flagged = scored.filter(pc.field("flagged")).sort_by("id").to_pylist()
     line(f"{len(flagged)} of {len(scored)} answers are flagged:", "bold")
     table(

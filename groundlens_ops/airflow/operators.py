@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from groundlens_ops.errors import InputError
 
 if TYPE_CHECKING:
     from groundlens_ops.config import Settings
+    from groundlens_ops.reference.pairs import Reference
 
 
 class GroundlensOperator(BaseOperator):
@@ -70,17 +71,26 @@ class GroundlensOperator(BaseOperator):
 
 
 class ListDomainsOperator(GroundlensOperator):
-    """Returns the reference's domain names, to map `CalibrateOperator` over."""
+    """Returns the reference's domain names, to map `CalibrateOperator` over.
+
+    It also takes a snapshot of the reference, which all those tasks then share.
+    """
 
     def perform(self, settings: Settings, context: Any) -> list[str]:
         from groundlens_ops import steps
 
-        return [domain.name for domain in steps.validate(settings, steps.read(settings))]
+        reference = steps.read(settings)
+        domains = steps.validate(settings, reference)
+        context["ti"].xcom_push(
+            key=_snapshot_key(settings), value=steps.snapshot(settings, reference)
+        )
+        return [pairs.name for pairs in domains]
 
 
 class CalibrateOperator(GroundlensOperator):
-    """Calibrates one `domain`, or all. Fails, once all are done, if any was rejected.
+    """Calibrates one `domain`, or all. Fails, once all are done, if any has failed.
 
+    Below a `ListDomainsOperator` with the same reference, it takes that task's snapshot.
     `domain` is not templated, since it comes from the data.
     """
 
@@ -95,13 +105,17 @@ class CalibrateOperator(GroundlensOperator):
     def perform(self, settings: Settings, context: Any) -> dict[str, Any]:
         from groundlens_ops import steps
 
-        only = None if self.domain is None else [self.domain]
-        domains = steps.validate(settings, steps.read(settings), only)
-        result = steps.calibrate(settings, domains, accept=_truth(self.accept))
-        # Whether the pool covers a small domain may hang on tasks that are still running.
-        rejected = [n for n in result.failed if not only or result.domains[n].outcome == "rejected"]
-        if rejected:
-            raise AirflowFailException(" ".join(result.domains[n].complaint() for n in rejected))
+        result = steps.recalibrate(
+            settings,
+            self._reference(settings, context),
+            None if self.domain is None else [self.domain],
+            accept=_truth(self.accept),
+            others_pending=self.domain is not None,
+        )
+        if result.failed:
+            raise AirflowFailException(
+                " ".join(result.domains[n].complaint() for n in result.failed)
+            )
         for domain in result.domains.values():
             if domain.outcome == "too_small":
                 self.log.warning("%s", domain.complaint())
@@ -112,6 +126,17 @@ class CalibrateOperator(GroundlensOperator):
                 for name, figures in result.as_json()["domains"].items()
             }
         }
+
+    def _reference(self, settings: Settings, context: Any) -> Reference:
+        from groundlens_ops import steps
+        from groundlens_ops.reference.pairs import Reference
+        from groundlens_ops.reference.snapshots import Snapshots
+
+        key = _snapshot_key(settings)
+        for task_id in _listing_tasks(context):
+            if address := context["ti"].xcom_pull(task_id, key=key, map_indexes=-1):
+                return Snapshots(settings).load(Reference, address)
+        return steps.read(settings)
 
 
 class _WindowedOperator(GroundlensOperator):
@@ -176,6 +201,25 @@ class GateOperator(_WindowedOperator):
         self.log.info("%s", result.headline())
         counts = Counter(verdict.outcome for verdict in result.verdicts.values())
         return {"outcome": result.outcome, "domains": dict(counts), "report": result.report}
+
+
+def _listing_tasks(context: Any) -> Iterator[str]:
+    """Yield the ids of the `ListDomainsOperator` tasks upstream of this one, the nearest first."""
+    # A mapped task's own copy of the operator may not know its neighbours, but the DAG does.
+    tasks, seen = context["dag"].task_dict, [context["ti"].task_id]
+    for task_id in seen:
+        if isinstance(tasks[task_id], ListDomainsOperator):
+            yield task_id
+        seen += sorted(tasks[task_id].upstream_task_ids.difference(seen))
+
+
+def _snapshot_key(settings: Settings) -> str:
+    """Name the XCom so that only a task with the same reference and snapshots folder finds it."""
+    from groundlens_ops.digests import digest
+    from groundlens_ops.reference.pairs import reading_digest
+    from groundlens_ops.reference.snapshots import Snapshots
+
+    return f"snapshot-{digest([reading_digest(settings), str(Snapshots(settings).root)], 12)}"
 
 
 def _truth(value: bool | str) -> bool:

@@ -1,13 +1,23 @@
-"""The calibration as it is stored: plain numbers in JSON, with a version and a checksum."""
+"""The calibration as it is stored: plain numbers in JSON."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
+from groundlens_ops.detectors import State
+from groundlens_ops.detectors.registry import SCORER_VERSION
 from groundlens_ops.io.records import Record
 
-# Part of every calibration id. Raise it when a change makes the same inputs score differently.
-SCORER_VERSION = 1
+LEARNED_BASIS = {False: "learned_direction", True: "learned_support"}
+"""The name of the rule that is learned from labels, by whether it is for rows with a context."""
+
+# The first three detectors have fields of their own: (for the fingerprint, for the state).
+_OWN_FIELDS = {
+    "direction": ("fingerprint", ("mu", "mean_response")),
+    "support": ("fingerprint", ("habits",)),
+    "entailment": ("entailment_fingerprint", ()),
+}
 
 
 class Check(Record):
@@ -30,7 +40,7 @@ class Rule(Record):
 
     grounding = Σ weight · z(signal) + topics · (r̂, q̂) + offset + penalty(z(relevance))
 
-    The z of a `one_sided` signal counts only where it is below 0.
+    `relevance` names a signal. The z of a `one_sided` signal counts only where it is below 0.
     """
 
     weights: dict[str, float]
@@ -42,17 +52,33 @@ class Rule(Record):
     held_out: list[float]
     n_groups: int
 
+    @property
+    def needs_context(self) -> bool:
+        """A rule for rows without a context can only take relevance to the question."""
+        return self.relevance != "to_question"
 
-Basis = Literal["direction", "support", "entailment", "learned_direction", "learned_support"]
+
+class FittedDetector(Record):
+    """What one detector learned from a domain, and which version of it did."""
+
+    fingerprint: str
+    state: State
 
 
 class Calibration(Record):
     """One domain's calibration, passed or failed.
 
-    `group_mean` and `group_variance` (its squared standard error) and `mean_rank` are there to
-    compare a later calibration with. `habits` maps the hash of a word stem to the share of groups
-    whose verified answers use it without a source. `outliers` are text hashes.
+    fingerprint      The encoder's.
+    mu, r_bar, kappa μ̂, R̄ and κ̂ of the steps from question to response.
+    group_mean       The mean step with each group counted once, and `group_variance` its squared
+                     standard error. With `mean_rank`, they serve to compare a later calibration.
+    habits           The support detector's customary words.
+    more_detectors   Those beyond the first three, by name.
+    rules            By the name that the scored table has in `basis`.
+    outliers         The text hashes of the pairs that fit worst.
     """
+
+    format_version: ClassVar[int] = 2
 
     calibration_id: str
     domain: str
@@ -71,13 +97,60 @@ class Calibration(Record):
     group_mean: list[float]
     group_variance: float
     mean_rank: Scale | None
-    habits: dict[int, float]
-    rules: dict[Basis, Rule]
+    habits: dict[int, float] = Field(default_factory=dict)
+    more_detectors: dict[str, FittedDetector] = Field(default_factory=dict)
+    rules: dict[str, Rule]
     checks: dict[str, Check]
     outliers: list[str] = Field(default_factory=list)
 
-    def basis(self, *, has_context: bool) -> Basis:
-        """The best rule that the reference could support for such a row."""
-        with_context: tuple[Basis, ...] = ("learned_support", "entailment", "support")
-        without: tuple[Basis, ...] = ("learned_direction", "direction")
-        return next(b for b in (with_context if has_context else ()) + without if b in self.rules)
+    @property
+    def detectors(self) -> dict[str, FittedDetector]:
+        """All that it was made with, by name."""
+        first = {
+            name: FittedDetector(
+                fingerprint=getattr(self, fingerprint),
+                state={field: getattr(self, field) for field in state},
+            )
+            for name, (fingerprint, state) in _OWN_FIELDS.items()
+            if getattr(self, fingerprint)
+        }
+        return first | self.more_detectors
+
+    @property
+    def states(self) -> dict[str, State]:
+        return {name: fitted.state for name, fitted in self.detectors.items()}
+
+    @staticmethod
+    def fields_for(detectors: Mapping[str, FittedDetector]) -> dict[str, Any]:
+        """Return the fields from which `detectors` gives these back."""
+        fields: dict[str, Any] = {"more_detectors": {}}
+        for name, fitted in detectors.items():
+            if name in _OWN_FIELDS:
+                fields |= {_OWN_FIELDS[name][0]: fitted.fingerprint, **fitted.state}
+            else:
+                fields["more_detectors"][name] = fitted
+        return fields
+
+    def basis(self, *, has_context: bool) -> str:
+        """Name the rule for such a row: the learned one, or else that with the most signals.
+
+        A row's context goes unused where the reference had too few rows with one.
+        """
+        use_context = has_context and any(rule.needs_context for rule in self.rules.values())
+        if LEARNED_BASIS[use_context] in self.rules:
+            return LEARNED_BASIS[use_context]
+        fitting = [name for name, rule in self.rules.items() if rule.needs_context == use_context]
+        return max(fitting, key=lambda name: len(self.rules[name].weights))
+
+    def without_learned_rules(self) -> "Calibration":
+        rules = {n: rule for n, rule in self.rules.items() if n not in LEARNED_BASIS.values()}
+        return self.model_copy(update={"rules": rules})
+
+    @property
+    def written_version(self) -> int:
+        """Only `more_detectors` needs version 2, so 0.1.0 can go on reading all the others."""
+        return 2 if self.more_detectors else 1
+
+    @model_serializer(mode="wrap")
+    def _leave_out_if_empty(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {k: v for k, v in serialise(self).items() if v or k != "more_detectors"}

@@ -8,7 +8,7 @@ from groundlens_ops.calibration.artifact import Calibration, Check
 from groundlens_ops.geometry import vmf
 from groundlens_ops.geometry.heldout import groups_needed
 from groundlens_ops.geometry.significance import Estimate
-from groundlens_ops.reference.pairs import ValidatedPairs
+from groundlens_ops.reference.validation import ValidatedPairs
 
 DESCRIPTIONS = {
     "validation": "Few of the domain's reference rows are quarantined.",
@@ -19,15 +19,20 @@ DESCRIPTIONS = {
     "stability": "The calibration is close to the active one.",
 }
 
+# Noise made from real text passes the permutation tests about this often.
 _LEVEL = 0.005
 # With fewer groups than these, real domains fail the tests too often, so they only warn.
 _GROUPS_FOR_DIRECTION = 40
 _GROUPS_FOR_PAIRING = 19
+# A wrongly joined row has a mean rank of 0.5, and a sound one of nearly 0. So these stand for a
+# fifth and a sixth of the rows joined wrongly.
 _HIGH_MEAN_RANK = 0.10
 _MEAN_RANK_RISE = 0.08
+# Allowing for their noise, two samples of one domain agree at about 1. Swapped columns give -1.
 _LEAST_AGREEMENT = 0.8
+# Two sound calibrations differ on at most about twice the budget, so this is far beyond chance.
 _MOST_FLIPPED = 0.25
-ACCEPT = "If the change is intended, run calibrate with --accept."
+_HOW_TO_ACCEPT = "If the change is intended, run calibrate with --accept."
 
 
 def validation(pairs: ValidatedPairs, most: float) -> Check:
@@ -102,46 +107,53 @@ def pairing(p_value: float, rank: Estimate | None, n_groups: int) -> Check:
 
 
 def against_active(
-    candidate: Calibration, active: Calibration | None, flipped: float | None
+    candidate: Calibration, active: Calibration | None, flipped: float | None, *, accept: bool
 ) -> dict[str, Check]:
-    """`stability`, and `pairing` if it fails by comparison.
+    """Return `stability`, and `pairing` if it fails by comparison. With `accept` they only warn.
 
     `flipped` is the share of the candidate's verified rows that the active one decides otherwise.
     """
+
+    def changed(finding: str) -> Check:
+        if accept:
+            return _warning(f"{finding} Accepted on purpose.")
+        return _failure(f"{finding} {_HOW_TO_ACCEPT}")
+
     if active is None:
         return {"stability": Check(passed=True, detail="There is no active calibration yet.")}
     if active.fingerprint != candidate.fingerprint:
-        return {
-            "stability": _failure(f"The active one has another encoder ({active.model}). {ACCEPT}")
-        }
-    verdicts = {"stability": _stability(candidate, active, flipped)}
+        return {"stability": changed(f"The active one has another encoder ({active.model}).")}
+    is_stable, detail = _stability(candidate, active, flipped)
+    verdicts = {"stability": Check(passed=True, detail=detail) if is_stable else changed(detail)}
     new, old = candidate.mean_rank, active.mean_rank
     if new and old and candidate.checks["pairing"].passed and candidate.rules:
         rise = new.centre - old.centre
         if rise > max(_MEAN_RANK_RISE, 2 * math.hypot(new.spread, old.spread)):
-            verdicts["pairing"] = _failure(
+            verdicts["pairing"] = changed(
                 f"The mean rank rose from {old.centre:.2f} to {new.centre:.2f}: part of the join "
-                f"may be wrong. {ACCEPT}"
+                "may be wrong."
             )
     return verdicts
 
 
-def _stability(candidate: Calibration, active: Calibration, flipped: float | None) -> Check:
+def _stability(
+    candidate: Calibration, active: Calibration, flipped: float | None
+) -> tuple[bool, str]:
     """Two samples of one domain agree less the smaller they are, so allow for their noise."""
     new, old = np.array(candidate.group_mean), np.array(active.group_mean)
-    lengths = max(new @ new - candidate.group_variance, 0) * max(
-        old @ old - active.group_variance, 0
-    )
-    agreement = float(np.clip(new @ old / max(math.sqrt(lengths), 1e-12), -1, 1))
+    new_length = max(new @ new - candidate.group_variance, 0)
+    old_length = max(old @ old - active.group_variance, 0)
+    agreement = float(np.clip(new @ old / max(math.sqrt(new_length * old_length), 1e-12), -1, 1))
+    # Noise alone puts them the sum of their variances apart, and seldom half as much again.
     apart = np.sum((new - old) ** 2) > 1.5 * (candidate.group_variance + active.group_variance)
     detail = f"μ̂ agrees with {active.calibration_id} at {agreement:.2f}"
     detail += "." if flipped is None else f", and {flipped:.1%} of decisions would flip."
     if agreement < _LEAST_AGREEMENT and apart:
-        return _failure(f"{detail} Look for swapped columns or the wrong table. {ACCEPT}")
+        return False, f"{detail} Look for swapped columns or the wrong table."
     margin = 2 * math.sqrt(_MOST_FLIPPED * (1 - _MOST_FLIPPED) / max(candidate.n_groups, 1))
     if flipped is not None and flipped > _MOST_FLIPPED + margin:
-        return _failure(f"{detail} The verified answers or their contexts have changed. {ACCEPT}")
-    return Check(passed=True, detail=detail)
+        return False, f"{detail} The verified answers or their contexts have changed."
+    return True, detail
 
 
 def _failure(detail: str) -> Check:

@@ -10,44 +10,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from groundlens_ops.arrays import Floats, Ints
-from groundlens_ops.calibration.artifact import Basis, Calibration, Rule, Scale
+from groundlens_ops.calibration.artifact import Calibration, Rule, Scale
+from groundlens_ops.detectors.registry import ALWAYS_ON
 from groundlens_ops.digests import digest
 from groundlens_ops.geometry.distances import unit
 
+# Of each member's held-out scores, so that one large domain does not set the threshold alone.
 _MOST_SCORES = 1000
 
 
 def pool(members: Sequence[Calibration]) -> Calibration:
+    """Pool the default rules of the detectors that every domain has."""
     members = sorted(members, key=lambda member: member.calibration_id)
     sizes = np.array([m.n_pairs for m in members])
     mean_step, dgi = _pooled_mean(np.array([np.array(m.mu) * m.r_bar for m in members]), sizes)
     mean_response, typicality = _pooled_mean(np.array([m.mean_response for m in members]), sizes)
 
-    rules: dict[Basis, Rule] = {}
-    for basis in ("direction", "support"):
-        own_rules = [
+    rules: dict[str, Rule] = {}
+    for basis in ALWAYS_ON:
+        member_rules = [
             _recentred(m.rules[basis], {"dgi": dgi[i], "typicality": typicality[i]})
             for i, m in enumerate(members)
             if basis in m.rules
         ]
-        if own_rules:
-            rules[basis] = _merged(own_rules)
+        if member_rules:
+            rules[basis] = _merged(member_rules)
 
-    backed = [m for m in members if "support" in m.rules]
-    habits: Counter[int] = Counter()
-    for member in backed:
-        habits.update(member.habits)
+    with_support = [m for m in members if "support" in m.rules]
+    customary: Counter[int] = Counter()
+    for member in with_support:
+        customary.update(member.habits)
     of_members = digest(" ".join(m.calibration_id for m in members), 16)
     return members[0].model_copy(
         update={
             "calibration_id": f"pooled-{of_members}-{members[0].fingerprint[:8]}",
             "domain": "",
             "entailment_fingerprint": None,
+            "more_detectors": {},
             "false_flag_budget": statistics.median_high(m.false_flag_budget for m in members),
             "n_pairs": int(sizes.sum()),
             "mu": unit(mean_step).tolist(),
             "mean_response": mean_response.tolist(),
-            "habits": {stem: share / len(backed) for stem, share in habits.items()},
+            "habits": {stem: share / len(with_support) for stem, share in customary.items()},
             "rules": rules,
         }
     )

@@ -1,15 +1,27 @@
-"""What becomes of a candidate. Nothing else writes to a domain's log."""
+"""What becomes of a fitted calibration. Nothing else writes to a domain's log."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal
 
 from groundlens_ops.calibration import checks
 from groundlens_ops.calibration.artifact import Calibration, Check
-from groundlens_ops.calibration.store import Event, Store
+from groundlens_ops.calibration.store import Event, History, Store
 from groundlens_ops.errors import InputError
 
 Outcome = Literal["promoted", "unchanged", "too_small", "held", "rejected"]
 """`held`: it was rolled back, and stays so. `too_small`: the domain is scored provisionally."""
+
+_HELD = Check(passed=True, warning=True, detail="It was rolled back. --accept restores it.")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What became of one calibration, and all the checks that led to it."""
+
+    calibration: Calibration
+    outcome: Outcome
+    checks: dict[str, Check]
 
 
 def submit(
@@ -18,48 +30,50 @@ def submit(
     flipped: Callable[[Calibration], float | None],
     *,
     accept: bool,
-) -> tuple[Outcome, dict[str, Check]]:
+) -> Verdict:
     """Promote the candidate if every check passes.
 
     `flipped(active)` is the share of decisions that would change. `accept` waives the comparisons
     with the active calibration and an earlier rollback, but none of the candidate's own checks.
     """
     domain, calibration_id = candidate.domain, candidate.calibration_id
-    while True:
+    while True:  # until no other writer has added to the log in between
         history = store.history(domain)
-        if history.active and history.active.calibration_id == calibration_id:
-            return "unchanged", history.active.checks
-        if history.withdrew(calibration_id) and not accept:
-            held = Check(
-                passed=True, warning=True, detail="It was rolled back. --accept restores it."
-            )
-            return "held", candidate.checks | {"stability": held}
+        if earlier := standing_verdict(store, history, calibration_id, accept=accept):
+            return earlier
+        active = store.active(history)
+        changed = flipped(active) if active else None
+        verdicts = candidate.checks | checks.against_active(
+            candidate, active, changed, accept=accept
+        )
+        passed = all(check.passed for check in verdicts.values())
+        kind: Literal["promote", "reject"] = "promote" if passed else "reject"
+        event = Event(kind=kind, domain=domain, calibration_id=calibration_id, checks=verdicts)
+        is_news = passed or not _was_just_rejected(history, calibration_id)
+        if not is_news or store.append(history, event):
+            return Verdict(candidate, "promoted" if passed else history.refusal(event), verdicts)
 
-        last = history.events[-1] if history.events else None
-        repeated = (
-            last
-            if last and (last.kind, last.calibration_id) == ("reject", calibration_id)
-            else None
+
+def standing_verdict(
+    store: Store, history: History, calibration_id: str, *, accept: bool = False
+) -> Verdict | None:
+    """Return the verdict that the log already holds on this calibration, if it still stands.
+
+    With `accept`, a rejection or a rollback is open to a new decision.
+    """
+    if history.active and history.active.calibration_id == calibration_id:
+        return Verdict(
+            store.load(history.domain, calibration_id), "unchanged", history.active.checks
         )
-        if repeated and not accept:
-            event = repeated
-        else:
-            active = store.active(history)
-            compared = checks.against_active(candidate, active, flipped(active) if active else None)
-            if accept:
-                compared = {name: _accepted(check) for name, check in compared.items()}
-            verdicts = candidate.checks | compared
-            passed = all(check.passed for check in verdicts.values())
-            kind: Literal["promote", "reject"] = "promote" if passed else "reject"
-            event = Event(kind=kind, domain=domain, calibration_id=calibration_id, checks=verdicts)
-            if (passed or not repeated) and not store.append(history, event):
-                continue
-        if event.kind == "promote":
-            return "promoted", event.checks
-        return (
-            "too_small" if event.only_too_small and not history.active else "rejected",
-            event.checks,
-        )
+    if accept:
+        return None
+    if history.withdrew(calibration_id):
+        calibration = store.load(history.domain, calibration_id)
+        return Verdict(calibration, "held", calibration.checks | {"stability": _HELD})
+    if _was_just_rejected(history, calibration_id):
+        last = history.events[-1]
+        return Verdict(store.load(last.domain, calibration_id), history.refusal(last), last.checks)
+    return None
 
 
 def roll_back(store: Store, domain: str, to: str | None = None) -> tuple[str, str]:
@@ -85,8 +99,8 @@ def roll_back(store: Store, domain: str, to: str | None = None) -> tuple[str, st
             return active, event.calibration_id
 
 
-def _accepted(check: Check) -> Check:
-    if check.passed:
-        return check
-    finding = check.detail.removesuffix(checks.ACCEPT)
-    return Check(passed=True, warning=True, detail=f"{finding}Accepted on purpose.")
+def _was_just_rejected(history: History, calibration_id: str) -> bool:
+    return any(
+        (last.kind, last.calibration_id) == ("reject", calibration_id)
+        for last in history.events[-1:]
+    )

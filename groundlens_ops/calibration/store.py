@@ -33,10 +33,6 @@ class Event(Record):
     def failed(self) -> list[str]:
         return [name for name, check in self.checks.items() if not check.passed]
 
-    @property
-    def only_too_small(self) -> bool:
-        return self.failed == ["enough_pairs"]
-
 
 @dataclass(frozen=True)
 class History:
@@ -74,10 +70,21 @@ class History:
     def last_failure(self) -> Event | None:
         return next((e for e in reversed(self.events) if e.kind == "reject"), None)
 
+    @property
+    def is_too_small(self) -> bool:
+        """Whether all that keeps the domain from its first calibration is too few pairs."""
+        return self.refusal(self.events[-1]) == "too_small"
+
+    def refusal(self, rejection: Event) -> Literal["too_small", "rejected"]:
+        """Say what a rejection means. A reference that shrank under an active one is a fault."""
+        is_small = not self.active and rejection.failed == ["enough_pairs"]
+        return "too_small" if is_small else "rejected"
+
     def withdrew(self, calibration_id: str) -> bool:
         """Whether the latest promotion of this calibration was rolled back."""
-        own = [e for e in self.events if (e.kind, e.calibration_id) == ("promote", calibration_id)]
-        return bool(own) and own[-1] not in self.promotions
+        wanted = ("promote", calibration_id)
+        promotions = [e for e in self.events if (e.kind, e.calibration_id) == wanted]
+        return bool(promotions) and promotions[-1] not in self.promotions
 
 
 def domains_of(histories: Mapping[str, History]) -> dict[str, str]:
@@ -120,6 +127,11 @@ class Store:
     def active(self, history: History) -> Calibration | None:
         promoted = history.active
         return self.load(promoted.domain, promoted.calibration_id) if promoted else None
+
+    def active_encoders(self) -> set[str]:
+        """Return the fingerprints of the encoders that have a pool to score small domains with."""
+        actives = map(self.active, self.histories().values())
+        return {calibration.fingerprint for calibration in actives if calibration}
 
     def save(self, calibration: Calibration) -> Calibration:
         """What is stored under its id: an earlier fit of the same inputs, if there was one."""

@@ -40,7 +40,11 @@ store = setting("--store", "store", "Folder or bucket URL of the calibrations.")
 encodes = stack(
     setting("--model", "encoder.model", "sentence-transformers name or folder."),
     setting("--backend", "encoder.backend", "auto, openvino or torch."),
-)
+    setting(
+        "--detector", "calibration.detectors", "A detector of your own.", multiple=True,
+        metavar="MODULE:CLASS",
+    ),
+)  # fmt: skip
 window = stack(
     setting("--since", "window.since", "From this event_time on.", metavar="TIME"),
     setting("--until", "window.until", "Up to, but not including, this one.", metavar="TIME"),
@@ -97,8 +101,7 @@ def run(settings: Settings) -> Reply:
     from groundlens_ops.cli import display
 
     with display.progress_bars() as progress:
-        domains = steps.validate(settings, steps.read(settings))
-        calibrated = steps.calibrate(settings, domains, progress=progress)
+        calibrated = steps.recalibrate(settings, steps.read(settings), progress=progress)
         scored = steps.score(settings, progress=progress)
     gated = steps.gate(settings)
 
@@ -130,8 +133,9 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
     from groundlens_ops.cli import display
 
     with display.progress_bars() as progress:
-        domains = steps.validate(settings, steps.read(settings), only or None)
-        result = steps.calibrate(settings, domains, accept=accept, progress=progress)
+        result = steps.recalibrate(
+            settings, steps.read(settings), only or None, accept=accept, progress=progress
+        )
     return Reply(result.as_json(), lambda: display.calibrated(result), bool(result.failed))
 
 
@@ -216,11 +220,10 @@ def report(settings: Settings, source: str | None) -> Reply:
 @with_settings
 def rollback(settings: Settings, domain: str, to: str | None) -> Reply:
     """Make a domain's previous calibration active again, until its reference changes."""
-    from groundlens_ops.calibration.promotion import roll_back
-    from groundlens_ops.calibration.store import Store
+    from groundlens_ops import steps
     from groundlens_ops.cli import display
 
-    withdrawn, active = roll_back(Store(settings.store), domain, to)
+    withdrawn, active = steps.rollback(settings, domain, to)
     advice = (
         f"{active} is active again. To score rows anew: score --rescore-calibration {withdrawn}"
     )
@@ -242,10 +245,10 @@ def sample(
     settings: Settings, out: str, rows: int, only: tuple[str, ...], seed: int | None
 ) -> Reply:
     """Draw random rows for people to verify, in the reference's format."""
+    from groundlens_ops import steps
     from groundlens_ops.cli import display
-    from groundlens_ops.review.sampling import write_sample
 
-    count = write_sample(settings, out, rows, only, seed)
+    count = steps.sample(settings, out, rows, only, seed)
     advice = f"Wrote {count} rows. Put yes or no in `grounded`, and add them to the reference."
     return Reply({"rows": count}, lambda: display.line(advice))
 
@@ -273,10 +276,9 @@ def evaluate(settings: Settings, one_domain: bool) -> Reply:
 @with_settings
 def status(settings: Settings) -> Reply:
     """Show each domain's active calibration, its age and the last failure."""
-    from groundlens_ops.calibration.store import Store
+    from groundlens_ops import steps
     from groundlens_ops.cli import display
-    from groundlens_ops.scoring.status import statuses
 
-    domains = statuses(Store(settings.store), settings.encoder)
+    domains = steps.status(settings)
     as_json = {"domains": {name: domain.as_json() for name, domain in domains.items()}}
     return Reply(as_json, lambda: display.status(domains))

@@ -1,5 +1,6 @@
 """The chain as Dagster assets. `build_definitions` gives all of it; the rest are its parts."""
 
+from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.dagster.calibration import (
     calibration_asset,
     pair_embeddings_asset,
@@ -10,11 +11,14 @@ from groundlens_ops.dagster.chain import Chain
 from groundlens_ops.dagster.component import GroundlensComponent
 from groundlens_ops.dagster.definitions import build_definitions
 from groundlens_ops.dagster.jobs import automation
+from groundlens_ops.dagster.resources import GroundlensResource
 from groundlens_ops.dagster.scoring import gate_check, require_gate, scored_responses_asset
 
 __all__ = [
+    "Calibration",
     "Chain",
     "GroundlensComponent",
+    "GroundlensResource",
     "automation",
     "build_definitions",
     "calibration_asset",

@@ -1,22 +1,29 @@
-"""The assets from raw pairs to a calibration, with one partition a domain.
+"""The assets from raw pairs to a calibration. Each takes what the one before it made.
 
-They pass no data to each other. Each reads the reference and finds the work of the one before in
-a cache, so no row text rests in Dagster's storage and any executor will do. One run can cover
-many domains, and then pays for its imports once.
+All but the first have one partition a domain. One run can cover many domains, and then pays for
+its imports once.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
 from groundlens_ops import steps
-from groundlens_ops.config import Settings
+from groundlens_ops.calibration.results import CalibrateResult
 from groundlens_ops.dagster.calibration_checks import check_specs, record_checks
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import run_partitions
+from groundlens_ops.dagster.handover import (
+    EMBEDDINGS,
+    RAW,
+    VALIDATED,
+    VERSION,
+    Upstream,
+    materialized,
+)
 from groundlens_ops.domains import domain_key
-from groundlens_ops.reference.pairs import ValidatedPairs
+from groundlens_ops.reference.snapshots import Snapshots
 
 
 class CalibrationConfig(dg.Config):
@@ -24,45 +31,73 @@ class CalibrationConfig(dg.Config):
     """Promote a calibration although it differs from the active one."""
 
 
+@quietly
 def raw_pairs_asset(chain: Chain, *, deps: Iterable[Any] = ()) -> dg.AssetsDefinition:
     """`deps` are your assets that make the reference table."""
+    description = "A snapshot of the reference table. Each new domain in it gets a partition."
 
-    @dg.asset(key=chain.key("raw_pairs"), deps=deps, group_name=chain.name)
-    def raw_pairs(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        """The reference table. Reading it adds a partition for each new domain."""
-        pairs = steps.read(chain.settings)
-        chain.add_domains(context.instance, domains := pairs.domains())
-        return dg.MaterializeResult(
-            metadata={"dagster/row_count": len(pairs.rows), "domains": len(domains)}
-        )
+    @chain.asset("raw_pairs", description, deps=deps)
+    def raw_pairs(context: dg.AssetExecutionContext) -> Any:
+        settings = chain.settings_in(context)
+        reference = steps.read(settings)
+        chain.add_domains(context.instance, domains := reference.domains())
+        metadata: dict[str, Any] = {
+            RAW: steps.snapshot(settings, reference),
+            VERSION: (version := reference.version),
+            "dagster/row_count": len(reference.rows),
+            "domains": len(domains),
+        }
+        return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(version))
 
     return raw_pairs
 
 
 @quietly
 def validated_pairs_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
-    @dg.asset(
-        **_by_domain(chain, "validated_pairs", "raw_pairs", pool), kinds={"greatexpectations"}
+    description = "The pairs that meet the expectations. The rest are in the store's quarantine."
+
+    @_by_domain(
+        chain, "validated_pairs", description, "raw_pairs", pool, kinds={"greatexpectations"}
     )
-    def validated_pairs(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        """The pairs that meet the expectations. The rest are in the store's quarantine."""
-        for domain in _domains(context, chain.settings):
-            counts = {"rows": len(domain.rows), "quarantined": len(domain.quarantined)}
-            _describe(context, domain.name, counts)
-        return dg.MaterializeResult()
+    def validated_pairs(context: dg.AssetExecutionContext) -> Any:
+        settings, partitions = chain.settings_in(context), _partitions(context)
+        reference = Upstream(context.instance, chain.key("raw_pairs"), settings).reference()
+        domains = [name for name in reference.domains() if domain_key(name) in partitions]
+        made = {
+            domain_key(pairs.name): {
+                "domain": pairs.name,
+                "rows": len(pairs.rows),
+                "quarantined": len(pairs.quarantined),
+                VALIDATED: Snapshots(settings).save(pairs),
+                VERSION: pairs.version,
+            }
+            for pairs in steps.validate(settings, reference, domains)
+        }
+        return materialized(context, chain.key("validated_pairs"), made)
 
     return validated_pairs
 
 
 @quietly
 def pair_embeddings_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
-    @dg.asset(**_by_domain(chain, "pair_embeddings", "validated_pairs", pool))
-    def pair_embeddings(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        """The pairs' vectors, cached by content and encoder."""
-        settings = chain.settings
-        for domain in _domains(context, settings):
-            _describe(context, domain.name, {"embedded": steps.embed(settings, domain)})
-        return dg.MaterializeResult()
+    description = "The validated pairs' vectors, and all else that the detectors measure on them."
+
+    @_by_domain(chain, "pair_embeddings", description, "validated_pairs", pool)
+    def pair_embeddings(context: dg.AssetExecutionContext) -> Any:
+        settings = chain.settings_in(context)
+        snapshots, made = Snapshots(settings), {}
+        upstream = Upstream(context.instance, chain.key("validated_pairs"), settings)
+        for pairs in upstream.validated(_partitions(context)):
+            embeddings = steps.embed(settings, pairs, earlier=snapshots).embeddings
+            made[domain_key(pairs.name)] = {
+                "domain": pairs.name,
+                "embedded": len(embeddings.measurements),
+                # Saved again, so that the pairs do not expire before their embeddings.
+                VALIDATED: snapshots.save(pairs),
+                EMBEDDINGS: snapshots.save(embeddings, key=embeddings.version),
+                VERSION: f"{pairs.version} {embeddings.version}",
+            }
+        return materialized(context, chain.key("pair_embeddings"), made)
 
     return pair_embeddings
 
@@ -70,59 +105,52 @@ def pair_embeddings_asset(chain: Chain, *, pool: str | None = None) -> dg.Assets
 @quietly
 def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
     key = chain.key("calibration")
+    description = "μ̂, κ̂ and thresholds. Promoted only if every check passes."
+    checks = {"check_specs": check_specs(chain), "can_subset": True}
 
-    @dg.multi_asset(
-        name=key.to_python_identifier(),
-        specs=[
-            dg.AssetSpec(
-                key,
-                deps=[chain.key("pair_embeddings")],
-                group_name=chain.name,
-                partitions_def=chain.domains,
-                description="μ̂, κ̂ and thresholds. Promoted only if every check passes.",
-            )
-        ],
-        check_specs=check_specs(chain),
-        backfill_policy=dg.BackfillPolicy.single_run(),
-        pool=pool,
-        can_subset=True,
-    )
+    @_by_domain(chain, "calibration", description, "pair_embeddings", pool, **checks)
     def calibration(context: dg.AssetExecutionContext, config: CalibrationConfig) -> Iterator[Any]:
-        results = {}
+        settings, result = chain.settings_in(context), CalibrateResult({}, ())
         if key in context.selected_asset_keys:  # Otherwise only its checks were launched.
-            settings = chain.settings
-            domains = _domains(context, settings)
-            results = steps.calibrate(settings, domains, accept=config.accept).domains
-            for name, result in results.items():
-                figures = result.as_json()
-                _describe(context, name, {k: v for k, v in figures.items() if k != "checks"})
-            yield dg.MaterializeResult(asset_key=key)
-        yield from record_checks(chain, context.op_execution_context, results)
+            partitions = _partitions(context)
+            upstream = Upstream(context.instance, chain.key("pair_embeddings"), settings)
+            result = steps.calibrate(
+                settings,
+                upstream.embedded(partitions),
+                accept=config.accept,
+                others_pending=len(partitions) < len(chain.domain_partitions(context.instance)),
+            )
+            made = {}
+            for name, domain in result.domains.items():
+                figures = {k: value for k, value in domain.as_json().items() if k != "checks"}
+                # Scores depend on the active calibration alone, so a rejection makes none stale.
+                active = steps.active_calibration(settings, name)
+                version = active.calibration_id if active else "none active"
+                made[domain_key(name)] = {"domain": name, **figures, VERSION: version}
+            yield materialized(context, key, made)
+        yield from record_checks(chain, context.op_execution_context, settings, result)
 
     return calibration
 
 
-def _by_domain(chain: Chain, name: str, upstream: str, pool: str | None) -> dict[str, Any]:
-    return {
-        "key": chain.key(name),
-        "deps": [chain.key(upstream)],
-        "group_name": chain.name,
-        "partitions_def": chain.domains,
-        "backfill_policy": dg.BackfillPolicy.single_run(),
-        "pool": pool,
-    }
+def _by_domain(
+    chain: Chain, name: str, description: str, upstream: str, pool: str | None, **options: Any
+) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    return chain.asset(
+        name,
+        description,
+        deps=[chain.key(upstream)],
+        partitions_def=chain.domains,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        pool=pool,
+        **options,
+    )
 
 
-def _domains(context: dg.AssetExecutionContext, settings: Settings) -> list[ValidatedPairs]:
-    keys = set(run_partitions(context.op_execution_context))
-    if not keys:
-        raise dg.Failure(
-            "Choose the domains to run as partitions. If there are none, materialise `raw_pairs`.",
-            allow_retries=False,
-        )
-    pairs = steps.read(settings)
-    return steps.validate(settings, pairs, [n for n in pairs.domains() if domain_key(n) in keys])
-
-
-def _describe(context: dg.AssetExecutionContext, domain: str, metadata: dict[str, Any]) -> None:
-    context.add_asset_metadata({"domain": domain, **metadata}, partition_key=domain_key(domain))
+def _partitions(context: dg.AssetExecutionContext) -> Sequence[str]:
+    if partitions := run_partitions(context.op_execution_context):
+        return partitions
+    raise dg.Failure(
+        "Choose the domains to run as partitions. If there are none, materialise `raw_pairs`.",
+        allow_retries=False,
+    )

@@ -1,15 +1,15 @@
 """The checks on `calibration`. They report verdicts that the core reached, and change nothing."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import dagster as dg
 
-from groundlens_ops.calibration.artifact import Check
-from groundlens_ops.calibration.candidate import DomainResult
+from groundlens_ops import steps
 from groundlens_ops.calibration.checks import DESCRIPTIONS
-from groundlens_ops.calibration.store import History, Store
+from groundlens_ops.calibration.results import CalibrateResult
+from groundlens_ops.calibration.store import History
+from groundlens_ops.config import Settings
 from groundlens_ops.dagster import evaluations
 from groundlens_ops.dagster.chain import Chain
 from groundlens_ops.dagster.evaluations import CheckResult
@@ -25,17 +25,8 @@ _NOTHING_CALIBRATED = CheckResult(
     False, "No domain has been calibrated yet. Materialise `raw_pairs`, and then `calibration`."
 )
 
-
-@dataclass(frozen=True)
-class _Verdict:
-    """The checks on the latest attempt to calibrate a domain."""
-
-    domain: str
-    checks: Mapping[str, Check]
-    rejected: bool
-
-    def result(self, check: str) -> CheckResult:
-        return CheckResult(self.checks[check].passed, self.checks[check].detail, self.rejected)
+_ByDomain = Mapping[str, Mapping[str, CheckResult]]
+"""By the domain's name, and then by the check's."""
 
 
 def check_specs(chain: Chain) -> list[dg.AssetCheckSpec]:
@@ -47,62 +38,76 @@ def check_specs(chain: Chain) -> list[dg.AssetCheckSpec]:
 
 
 def record_checks(
-    chain: Chain, context: dg.OpExecutionContext, calibrated: Mapping[str, DomainResult]
+    chain: Chain, context: dg.OpExecutionContext, settings: Settings, calibrated: CalibrateResult
 ) -> Iterator[Any]:
     """Record each selected check for the run's domains, and then its summary over all domains.
 
-    `calibrated` has this run's results by domain. It is empty when the checks run alone.
+    `calibrated` is this run's result. It is empty when the checks run alone.
     """
     selected = [
         check
         for check in context.assets_def.check_specs
         if check.key in context.selected_asset_check_keys
     ]
-    fresh = {
-        domain_key(name): _Verdict(name, result.checks, result.outcome == "rejected")
-        for name, result in calibrated.items()
-    }
+    fresh = _check_results(calibrated)
 
-    def standing() -> dict[str, _Verdict]:
-        return _earlier_verdicts(chain, context.instance) | fresh
+    def of_all_domains() -> _ByDomain:
+        earlier = _check_results(_standing(chain, context.instance, settings))
+        renewed = set(map(domain_key, fresh))
+        return {
+            **{n: found for n, found in earlier.items() if domain_key(n) not in renewed},
+            **fresh,
+        }
 
-    verdicts = fresh if context.selected_asset_keys else standing()
-    for partition in evaluations.run_partitions(context) or verdicts:
+    by_domain = fresh if context.selected_asset_keys else of_all_domains()
+    by_partition = {domain_key(name): results for name, results in by_domain.items()}
+    for partition in evaluations.run_partitions(context) or by_partition:
         for check in selected:
-            result = verdicts[partition].result(check.name) if partition in verdicts else _NO_ROWS
+            result = by_partition.get(partition, {}).get(check.name, _NO_ROWS)
             yield evaluations.evaluation(context, check, result, partition)
-    yield from evaluations.record_summaries(context, selected, lambda: _summaries(standing()))
+    yield from evaluations.record_summaries(context, selected, lambda: _summaries(of_all_domains()))
     yield from map(evaluations.check_output, selected)
 
 
-def _summaries(verdicts: Mapping[str, _Verdict]) -> dict[str, CheckResult]:
-    """Each check's result over all domains, by its name."""
-    if not verdicts:
+def _check_results(calibrated: CalibrateResult) -> _ByDomain:
+    """A check that does not pass is red only where its domain has failed, and yellow otherwise."""
+    return {
+        domain: {
+            name: CheckResult(check.passed, check.detail, severe=domain in calibrated.failed)
+            for name, check in result.checks.items()
+        }
+        for domain, result in calibrated.domains.items()
+    }
+
+
+def _summaries(by_domain: _ByDomain) -> dict[str, CheckResult]:
+    """Return each check's result over all domains, by its name."""
+    if not by_domain:
         return dict.fromkeys(DESCRIPTIONS, _NOTHING_CALIBRATED)
     return {
-        name: evaluations.summarise({v.domain: v.result(name) for v in verdicts.values()}, "domain")
+        name: evaluations.summarise(
+            {d: results[name] for d, results in by_domain.items()}, "domain"
+        )
         for name in DESCRIPTIONS
     }
 
 
-def _earlier_verdicts(chain: Chain, instance: dg.DagsterInstance) -> dict[str, _Verdict]:
-    """By partition. Domains that were never calibrated, or have left the reference, have none."""
-    store = Store(chain.settings.store)
+def _standing(chain: Chain, instance: dg.DagsterInstance, settings: Settings) -> CalibrateResult:
+    """Return the verdict on each domain's latest attempt, but for those that left the reference."""
     try:
-        histories = {domain_key(name): history for name, history in store.histories().items()}
+        histories = {domain_key(history.domain): history for history in steps.histories(settings)}
     except InputError:  # Nothing has been calibrated.
-        return {}
-    verdicts = {}
-    for partition in chain.domain_partitions(instance):
-        if history := histories.get(partition):
-            made = evaluations.latest_materialization(instance, chain.key("calibration"), partition)
-            if calibration_id := _latest_attempt(history, made):
-                verdicts[partition] = _stored_verdict(history, calibration_id)
-    return verdicts
+        return CalibrateResult({}, ())
+    partitions, attempts = chain.domain_partitions(instance), {}
+    for partition in filter(histories.__contains__, partitions):
+        made = evaluations.latest_materialization(instance, chain.key("calibration"), partition)
+        if calibration_id := _latest_attempt(histories[partition], made):
+            attempts[histories[partition].domain] = calibration_id
+    return steps.standing_results(settings, attempts)
 
 
 def _latest_attempt(history: History, made: dg.EventLogRecord | None) -> str | None:
-    """The id of the calibration that was tried last, or None if the domain then had no rows.
+    """Return the id of the calibration that was tried last, or None if the domain had no rows.
 
     The store logs nothing when a mended reference gives the active calibration again, so its last
     event may be a rejection that no longer stands. A later materialisation knows better.
@@ -115,12 +120,3 @@ def _latest_attempt(history: History, made: dg.EventLogRecord | None) -> str | N
         return None
     known = any(event.calibration_id == named.value for event in history.events)
     return str(named.value) if known else last.calibration_id
-
-
-def _stored_verdict(history: History, calibration_id: str) -> _Verdict:
-    event = history.active
-    if not event or event.calibration_id != calibration_id:
-        attempts = (e for e in reversed(history.events) if e.kind != "rollback")
-        event = next(e for e in attempts if e.calibration_id == calibration_id)
-    too_small = event.only_too_small and not history.active
-    return _Verdict(history.domain, event.checks, event.kind == "reject" and not too_small)

@@ -5,13 +5,17 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import dagster as dg
 
 from groundlens_ops.config import SETTINGS_FILE, Settings
+from groundlens_ops.dagster.inputs import ChainInputs
+from groundlens_ops.dagster.resources import GroundlensResource
 from groundlens_ops.domains import domain_key
 from groundlens_ops.errors import InputError
+
+Config = Settings | GroundlensResource | str | Path
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,19 +36,71 @@ def quietly(factory: Callable[P, T]) -> Callable[P, T]:
 
 @dataclass(frozen=True)
 class Chain:
-    """`config` is read when a step runs, not when definitions load.
+    """`config` is a settings file, a resource that names one, or the `Settings` themselves.
 
-    Give each chain a `prefix` where a project has several. With `daily_from`, a date,
-    scoring and the gate have one partition for each UTC day of `event_time`.
+    A file is read when a step runs, not when definitions load. Give each chain a `prefix` where a
+    project has several. With `daily_from`, a date, scoring and the gate have one partition for each
+    UTC day of `event_time`.
     """
 
-    config: Settings | str | Path = SETTINGS_FILE
+    config: Config = SETTINGS_FILE
     prefix: str | None = None
     daily_from: str | None = None
 
     @property
     def settings(self) -> Settings:
+        """As they are now, without any changes that a run's own config makes."""
+        if isinstance(self.config, GroundlensResource):
+            return self.config.process_config_and_initialize().load()
         return Settings.load(self.config)
+
+    def settings_in(self, context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Settings:
+        """Return the settings that this step was given, if it asks for their resource."""
+        return getattr(context.resources, self.settings_key, None) or self.settings
+
+    @property
+    def settings_key(self) -> str:
+        return f"{self.name}_settings"
+
+    @functools.cached_property
+    def resources(self) -> dict[str, dg.ResourceDefinition]:
+        """Made once, since Dagster takes two objects under one key for a conflict."""
+
+        @dg.io_manager(required_resource_keys={self.settings_key})
+        def inputs(context: dg.InitResourceContext) -> ChainInputs:
+            """Loads the chain's assets for your own."""
+            assert context.instance is not None
+            return ChainInputs(getattr(context.resources, self.settings_key), context.instance)
+
+        return {self.settings_key: _settings_resource(self.config), f"{self.name}_inputs": inputs}
+
+    def asset(
+        self,
+        name: str,
+        description: str,
+        *,
+        deps: Iterable[Any],
+        partitions_def: dg.PartitionsDefinition | None = None,
+        kinds: set[str] | None = None,
+        **options: Any,
+    ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+        """Declare one of the chain's assets. It brings its resources, so that it runs alone."""
+        spec = dg.AssetSpec(
+            self.key(name),
+            deps=list(deps),
+            description=description,
+            group_name=self.name,
+            partitions_def=partitions_def,
+            kinds=kinds,
+            # The data versions say what has changed. Without this, Dagster would use the run's id.
+            code_version="1",
+        )
+        return dg.multi_asset(
+            name=spec.key.to_python_identifier(),
+            specs=[spec.with_io_manager_key(f"{self.name}_inputs")],
+            resource_defs=self.resources,
+            **options,
+        )
 
     @property
     def name(self) -> str:
@@ -86,3 +142,14 @@ class Chain:
             "dagster/asset_partition_range_start": keys[0],
             "dagster/asset_partition_range_end": keys[-1],
         }
+
+
+def _settings_resource(config: Config) -> dg.ResourceDefinition:
+    if isinstance(
+        config, Settings
+    ):  # They may hold a password, so they stay out of the run config.
+        return dg.ResourceDefinition.hardcoded_resource(config, "The settings, as given in code.")
+    resource = (
+        config if isinstance(config, GroundlensResource) else GroundlensResource(config=str(config))
+    )
+    return resource.get_resource_definition()

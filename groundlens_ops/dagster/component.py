@@ -9,6 +9,7 @@ from pydantic import Field
 from groundlens_ops.config import Settings
 from groundlens_ops.dagster.definitions import build_definitions
 from groundlens_ops.dagster.jobs import RECALIBRATION_CRON, SCORING_CRON
+from groundlens_ops.dagster.sensor import POLL_HOURS
 
 
 class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
@@ -25,6 +26,7 @@ class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
     daily_from: str | None = None
     recalibration_cron: str = RECALIBRATION_CRON
     scoring_cron: str = SCORING_CRON
+    reference_poll_hours: float = POLL_HOURS
     reference_deps: list[str] = Field(default_factory=list)
     response_deps: list[str] = Field(default_factory=list)
     pool: str | None = None
@@ -45,6 +47,7 @@ class GroundlensComponent(dg.Component, dg.Model, dg.Resolvable):
             daily_from=self.daily_from,
             recalibration_cron=self.recalibration_cron,
             scoring_cron=self.scoring_cron,
+            reference_poll_hours=self.reference_poll_hours,
             reference_deps=list(map(dg.AssetKey.from_user_string, self.reference_deps)),
             response_deps=list(map(dg.AssetKey.from_user_string, self.response_deps)),
             pool=self.pool,

@@ -1,23 +1,24 @@
 """The whole chain in one call."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from groundlens_ops.config import SETTINGS_FILE, Settings
+from groundlens_ops.config import SETTINGS_FILE
 from groundlens_ops.dagster import calibration, jobs, scoring
-from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.dagster.chain import Chain, Config
+from groundlens_ops.dagster.sensor import POLL_HOURS
 
 
 def build_definitions(
-    config: Settings | str | Path = SETTINGS_FILE,
+    config: Config = SETTINGS_FILE,
     *,
     prefix: str | None = None,
     daily_from: str | None = None,
     recalibration_cron: str = jobs.RECALIBRATION_CRON,
     scoring_cron: str = jobs.SCORING_CRON,
+    reference_poll_hours: float = POLL_HOURS,
     reference_deps: Iterable[Any] = (),
     response_deps: Iterable[Any] = (),
     pool: str | None = None,
@@ -35,6 +36,9 @@ def build_definitions(
         asset_checks=[scoring.gate_check(chain)],
     )
     automation = jobs.automation(
-        chain, recalibration_cron=recalibration_cron, scoring_cron=scoring_cron
+        chain,
+        recalibration_cron=recalibration_cron,
+        scoring_cron=scoring_cron,
+        reference_poll_hours=reference_poll_hours,
     )
     return dg.Definitions.merge(assets, automation)

@@ -6,6 +6,7 @@ import dagster as dg
 
 from groundlens_ops import steps
 from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.dagster.sensor import POLL_HOURS, reference_sensor
 
 RECALIBRATION_CRON = "0 1 * * *"
 SCORING_CRON = "0 2 * * *"
@@ -13,7 +14,11 @@ _CALIBRATION_STAGES = ("raw_pairs", "validated_pairs", "pair_embeddings", "calib
 
 
 def automation(
-    chain: Chain, *, recalibration_cron: str = RECALIBRATION_CRON, scoring_cron: str = SCORING_CRON
+    chain: Chain,
+    *,
+    recalibration_cron: str = RECALIBRATION_CRON,
+    scoring_cron: str = SCORING_CRON,
+    reference_poll_hours: float = POLL_HOURS,
 ) -> dg.Definitions:
     """The sensor starts switched on; the schedules, as is usual in Dagster, switched off."""
     # The steps run one after another, and a process for each would only add its imports.
@@ -27,21 +32,6 @@ def automation(
         [chain.key("scored_responses")],
         executor_def=dg.in_process_executor,
     )
-
-    @dg.sensor(
-        name=f"{chain.name}_reference_changed",
-        job=recalibration,
-        minimum_interval_seconds=300,
-        default_status=dg.DefaultSensorStatus.RUNNING,
-    )
-    def reference_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        """Recalibrate when the reference rows change, and give new domains their partitions."""
-        pairs = steps.read(chain.settings)
-        if (digest := pairs.digest(ordered=False)) == context.cursor:
-            return dg.SkipReason("The reference rows are unchanged.")
-        chain.add_domains(context.instance, pairs.domains())
-        context.update_cursor(digest)
-        return dg.RunRequest(tags=chain.all_domains(context.instance))
 
     @dg.schedule(
         name=f"{chain.name}_recalibration_schedule",
@@ -64,5 +54,8 @@ def automation(
         return dg.RunRequest(partition_key=day)
 
     return dg.Definitions(
-        jobs=[recalibration, scoring], sensors=[reference_changed], schedules=[recalibrate, score]
+        jobs=[recalibration, scoring],
+        sensors=[reference_sensor(chain, recalibration, reference_poll_hours)],
+        schedules=[recalibrate, score],
+        resources=chain.resources,
     )

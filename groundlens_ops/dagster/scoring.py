@@ -8,36 +8,35 @@ import dagster as dg
 
 from groundlens_ops import steps
 from groundlens_ops.config import Settings
-from groundlens_ops.dagster import evaluations
+from groundlens_ops.dagster import evaluations, handover
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import CheckResult
 from groundlens_ops.errors import InputError
 from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.schema.scored import STATUSES
+from groundlens_ops.scoring.job import ScoreResult
 
 _GATE, _WARNINGS = "grounding_gate", "grounding_warnings"
 _NOTHING_SCORED = CheckResult(False, "Nothing has been scored yet. Materialise the asset first.")
 
 
+@quietly
 def scored_responses_asset(
     chain: Chain, *, deps: Iterable[Any] = (), pool: str | None = None
 ) -> dg.AssetsDefinition:
     """`deps` are your assets that make the responses table."""
+    calibrations = dg.AssetDep(chain.key("calibration"), partition_mapping=dg.AllPartitionMapping())
 
-    @dg.asset(
-        key=chain.key("scored_responses"),
-        deps=[
-            dg.AssetDep(chain.key("calibration"), partition_mapping=dg.AllPartitionMapping()),
-            *deps,
-        ],
-        group_name=chain.name,
+    @chain.asset(
+        "scored_responses",
+        "Every response with its scores, or with a status that says why it has none.",
+        deps=[calibrations, *deps],
         partitions_def=chain.days,
         pool=pool,
     )
-    def scored_responses(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
-        """Every response with its scores, or with a status that says why it has none."""
-        settings = _for_run(chain, context)
+    def scored_responses(context: dg.AssetExecutionContext) -> Any:
         try:
-            return dg.MaterializeResult(metadata=steps.score(settings).as_json())
+            return _materialized(context, steps.score(_for_run(chain, context)))
         except InputError as error:
             if evaluations.latest_materialization(context.instance, chain.key("calibration")):
                 raise
@@ -45,6 +44,19 @@ def scored_responses_asset(
             raise dg.Failure(f"{error} {advice}", allow_retries=False) from None
 
     return scored_responses
+
+
+def _materialized(context: dg.AssetExecutionContext, result: ScoreResult) -> dg.MaterializeResult:
+    """Each count is a number of its own, and 0 rather than absent, so that the UI plots it."""
+    counts = result.as_json()
+    metadata = counts | {f"status_{name}": result.statuses.get(name, 0) for name in STATUSES}
+    if counts["scored"]:
+        metadata["flag_rate"] = result.flagged / counts["scored"]
+    # Each run that writes makes a new table. One that writes nothing keeps the version.
+    partition = context.partition_key if context.has_partition_key else None
+    earlier = handover.data_version_of(context.instance, context.asset_key, partition)
+    version = earlier if earlier and not (result.statuses or result.pruned) else context.run.run_id
+    return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(version))
 
 
 @quietly
@@ -61,7 +73,12 @@ def gate_check(chain: Chain) -> dg.AssetChecksDefinition:
         )
     ]
 
-    @dg.multi_asset_check(name=f"{chain.name}_gate", specs=specs, can_subset=True)
+    @dg.multi_asset_check(
+        name=f"{chain.name}_gate",
+        specs=specs,
+        can_subset=True,
+        resource_defs={chain.settings_key: chain.resources[chain.settings_key]},
+    )
     def gate(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
         step = context.op_execution_context
         selected = [spec for spec in specs if spec.key in context.selected_asset_check_keys]
@@ -83,7 +100,7 @@ def _gate_table(
     chain: Chain, context: dg.OpExecutionContext, checks: list[dg.AssetCheckSpec]
 ) -> Iterator[dg.AssetCheckEvaluation]:
     """Judge the whole table at once."""
-    settings = chain.settings
+    settings = chain.settings_in(context)
     try:
         results = _check_results(steps.gate(settings))
     except InputError as error:
@@ -100,7 +117,7 @@ def _gate_days(
 ) -> Iterator[dg.AssetCheckEvaluation]:
     """Judge each day on its own, and then sum up all the days that were ever judged."""
     for day in evaluations.run_partitions(context) or _days_to_judge_again(chain, context.instance):
-        results = _check_results(steps.gate(_for_days(chain, day, day)))
+        results = _check_results(steps.gate(_for_days(chain, chain.settings_in(context), day, day)))
         for check in checks:
             yield evaluations.evaluation(context, check, results[check.name], day)
     yield from evaluations.record_summaries(
@@ -141,6 +158,7 @@ def _check_results(result: GateResult) -> dict[str, CheckResult]:
     warned = [name for name, verdict in result.domains.items() if verdict.outcome == "warn"]
     warns = result.outcome == "warn" or bool(warned)
     metadata: dict[str, Any] = {"outcome": result.outcome, "domains": result.as_json()["domains"]}
+    metadata |= result.totals()
     if result.report:
         link = dg.MetadataValue.url if result.report.startswith("http") else dg.MetadataValue.path
         metadata["report"] = link(result.report)
@@ -166,12 +184,14 @@ def require_gate(chain: Chain, context: dg.AssetExecutionContext) -> None:
 
 def _for_run(chain: Chain, context: dg.AssetExecutionContext) -> Settings:
     """The settings, with the window narrowed to the run's days if it has any."""
+    settings = chain.settings_in(context)
     if chain.days is None or not (context.has_partition_key or context.has_partition_key_range):
-        return chain.settings
-    return _for_days(chain, context.partition_key_range.start, context.partition_key_range.end)
+        return settings
+    days = context.partition_key_range
+    return _for_days(chain, settings, days.start, days.end)
 
 
-def _for_days(chain: Chain, first: str, last: str) -> Settings:
+def _for_days(chain: Chain, settings: Settings, first: str, last: str) -> Settings:
     assert chain.days is not None
     window = chain.days.time_window_for_partition_key
-    return chain.settings.override(window={"since": window(first).start, "until": window(last).end})
+    return settings.override(window={"since": window(first).start, "until": window(last).end})

@@ -1,223 +1,158 @@
-"""Everything that one forward pass says about standard rows."""
+"""Run several detectors over the same rows, each on just the rows that it applies to."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from functools import cache
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
-from groundlens_ops.arrays import Floats, Ints, Mask
-from groundlens_ops.detectors.entailment.model import Entailer
-from groundlens_ops.detectors.sizing import is_long
-from groundlens_ops.detectors.support.alignment import Alignment, Source, Text, align
-from groundlens_ops.detectors.support.long_rows import LongRow, LongRowReader
-from groundlens_ops.detectors.words import Words, split_words
-from groundlens_ops.encoding import Encoded, Encoder, VectorCache
-from groundlens_ops.geometry import indices
-from groundlens_ops.geometry.distances import ZERO_LENGTH, cosine_similarity, unit
+from groundlens_ops.arrays import Ints, Mask
+from groundlens_ops.detectors.batch import Batch
+from groundlens_ops.detectors.direction import Direction, PairVectors
+from groundlens_ops.detectors.protocol import Detector, Signals, Span, State
+from groundlens_ops.errors import GroundlensError, InputError
 
-_SHORTEST_CLAIM = 3
-# This fills an entailment model's window. Only padding or an endless word makes a sentence longer.
-_MOST_SENTENCE_CHARACTERS = 2_500
+
+def measure(batch: Batch, detectors: Sequence[Detector]) -> "Measurements":
+    """Measure the batch with each detector in turn. The first must be `Direction`."""
+    tables: dict[str, pa.Table] = {}
+    has_context = batch.has_context
+    for detector in detectors:
+        applies = _applies(detector, has_context)
+        if tables and not applies.any():
+            continue
+        given = replace(batch, measured=tables).take(np.flatnonzero(applies))
+        with _blaming(detector):
+            found = pa.table(detector.measure(given))
+        if len(found) != len(given):
+            raise InputError(
+                f"The detector `{detector.name}` measured {len(found)} rows of {len(given)}."
+            )
+        tables[detector.name] = found.take(pa.array(np.cumsum(applies) - 1, mask=~applies))
+    columns = {
+        f"{detector}.{name}": table[name]
+        for detector, table in tables.items()
+        for name in table.column_names
+    }
+    return Measurements(pa.table(columns), tuple(detectors))
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """Arrays with one entry a row. What needs a context is NaN or None without one.
+    """What `detectors` measured on N rows. It depends on no calibration.
 
-    `question`, `response` and `prompt` are unit vectors; the prompt is question and context
-    together. `unsourced` is the share of names and numbers that the question does not give.
-    `contradictions` holds the log-odds for each sentence, where entailment was asked for.
+    The table's columns are named `<detector>.<column>`, and are null where it does not apply.
     """
 
-    direction: Floats
-    magnitude: Floats
-    question: Floats
-    response: Floats
-    prompt: Floats
-    to_question: Floats
-    to_context: Floats
-    sgi: Floats
-    unsourced: Floats
-    tokens: Ints
-    alignments: np.ndarray
-    contradictions: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.magnitude)
-
-    def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+    table: pa.Table
+    detectors: tuple[Detector, ...]
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(cls)))
+        # A part without contexts lacks some columns, and one of empty lists cannot know their type.
+        table = pa.concat_tables([part.table for part in parts], promote_options="permissive")
+        return cls(table.combine_chunks(), parts[0].detectors)
 
-    @property
-    def has_context(self) -> Mask:
-        return ~np.isnan(self.sgi)
+    def __len__(self) -> int:
+        return len(self.table)
 
-    @property
-    def degenerate(self) -> Mask:
-        return self.magnitude < ZERO_LENGTH
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        table = self.table.filter(rows) if rows.dtype == bool else self.table.take(rows)
+        return replace(self, table=table)
 
-    @property
-    def topics(self) -> Floats:
-        return np.hstack([self.response, self.question])
+    @cached_property
+    def vectors(self) -> PairVectors:
+        return PairVectors(self._columns_of(Direction.name))
 
-    @property
-    def relevance(self) -> Floats:
-        return cosine_similarity(self.response, self.prompt)
+    def fit(self, groups: Ints) -> dict[str, State]:
+        """Return what each detector learns from these rows, which must all be verified."""
+        states = {}
+        for detector, rows, measured in self._by_detector():
+            with _blaming(detector):
+                state = detector.fit(measured, groups[rows])
+                # As it will be when it is read back, so that a fresh fit scores as a stored one.
+                states[detector.name] = json.loads(json.dumps(state, allow_nan=False))
+        return states
 
+    def signals(self, states: Mapping[str, State]) -> Signals:
+        """Return the signals of the detectors in `states`, with NaN where one does not apply."""
+        signals: Signals = {}
+        for detector, rows, measured in self._by_detector():
+            if detector.name in states:
+                with _blaming(detector):
+                    signals |= _spread_over(rows, detector.signals(measured, states[detector.name]))
+        return signals
 
-@dataclass(frozen=True)
-class EncodedRows:
-    """The costly half of measuring, apart so that it can run ahead of the other.
+    def held_out_signals(self, groups: Ints, verified: Mask) -> dict[str, Signals]:
+        """Return each detector's signals, from fits that left each row's group out."""
+        found: dict[str, Signals] = {}
+        for detector, rows, measured in self._by_detector():
+            with _blaming(detector):
+                signals = detector.held_out_signals(measured, groups[rows], verified[rows])
+                found[detector.name] = _spread_over(rows, signals)
+            for other, taken in found.items():
+                if other != detector.name and (shared := signals.keys() & taken.keys()):
+                    raise InputError(
+                        f"The detectors `{other}` and `{detector.name}` both have a signal "
+                        f"`{min(shared)}`. Rename yours."
+                    )
+        return found
 
-    The rows in `long_rows`, by position, are aligned already. `texts` has the texts of the others.
-    """
+    def evidence(self, states: Mapping[str, State]) -> list[list[Span]]:
+        """Return all of each row's doubtful spans."""
+        spans: list[list[Span]] = [[] for _ in range(len(self))]
+        for detector, rows, measured in self._by_detector():
+            positions = np.flatnonzero(rows).tolist()
+            earlier = [spans[i] for i in positions]
+            with _blaming(detector):
+                found = detector.evidence(measured, states[detector.name], earlier)
+                for i, of_row in zip(positions, found, strict=True):
+                    spans[i] = of_row
+        return spans
 
-    questions: list[str]
-    responses: list[str]
-    contexts: list[tuple[str, ...]]
-    texts: dict[str, Encoded]
-    long_rows: dict[int, LongRow]
-    encoder: Encoder
+    def _by_detector(self) -> Iterator[tuple[Detector, Mask, pa.Table]]:
+        """Yield each detector that has rows: with which rows, and what it measured on them."""
+        for detector in self.detectors:
+            rows, measured = (
+                _applies(detector, self.vectors.has_context),
+                self._columns_of(detector.name),
+            )
+            if rows.any() or isinstance(detector, Direction):
+                yield detector, rows, measured if rows.all() else measured.filter(rows)
 
-    @classmethod
-    def of(cls, rows: pa.Table, encoder: Encoder, vectors: VectorCache | None) -> Self:
-        questions, responses = rows["question"].to_pylist(), rows["response"].to_pylist()
-        contexts = list(map(tuple, rows["context"].to_pylist()))
-        long, reader = is_long(rows), LongRowReader(encoder, vectors)
-        long_rows = {
-            i: reader.read(questions[i], responses[i], contexts[i])
-            for i in np.flatnonzero(long).tolist()
-        }
-        others = np.flatnonzero(~long).tolist()
-        compared = [
-            text
-            for i in others
-            if contexts[i]
-            for text in (questions[i], responses[i], *filter(str.strip, contexts[i]))
-        ]
-        plain = [column[i] for column in (questions, responses) for i in others]
-        texts = encoder.encode(plain, with_tokens=compared, cache=vectors)
-        return cls(questions, responses, contexts, texts, long_rows, encoder)
-
-    def question(self, row: int) -> Encoded:
-        long = self.long_rows.get(row)
-        return long.question if long else self.texts[self.questions[row]]
-
-    def response(self, row: int) -> Encoded:
-        long = self.long_rows.get(row)
-        return long.response if long else self.texts[self.responses[row]]
-
-
-def measure(
-    rows: EncodedRows, entailer: Entailer | None = None, entailed: Mask | None = None
-) -> Measurements:
-    """With an `entailer`, the `entailed` rows (by default all) get contradictions too."""
-    shape = (len(rows.questions), rows.encoder.dimension)
-    question, response = (
-        np.array([encoded(i).vector for i in range(shape[0])], np.float32).reshape(shape)
-        for encoded in (rows.question, rows.response)
-    )
-    context = np.zeros(shape, np.float32)
-    alignments = np.full(shape[0], None)
-    words = cache(split_words)
-    for i, vector, alignment in _against_contexts(rows, words):
-        context[i], alignments[i] = vector, alignment
-    known = np.array(list(map(bool, rows.contexts)), bool)
-
-    contradictions = np.full(shape[0], None)
-    if entailer:
-        chosen = np.flatnonzero(known if entailed is None else known & entailed).tolist()
-        claims = {i: _claims(alignments[i]) for i in chosen}
-        odds = entailer.contradiction(
-            pair
-            for i in chosen
-            for pair in _pairs(rows.responses[i], rows.contexts[i], alignments[i], claims[i])
-        )
-        for i in chosen:
-            contradictions[i] = np.full(len(claims[i]), -np.inf)
-            contradictions[i][claims[i]], odds = np.split(odds, [claims[i].sum()])
-
-    step = indices.displacement(question, response)
-    return Measurements(
-        direction=step.direction,
-        magnitude=step.magnitude,
-        question=unit(question),
-        response=unit(response),
-        prompt=unit(unit(question) + unit(context)),
-        to_question=cosine_similarity(response, question),
-        to_context=np.where(known, cosine_similarity(response, context), np.nan),
-        sgi=np.where(known, indices.sgi(question, context, response), np.nan),
-        unsourced=np.array(
-            list(map(_unsourced, map(words, rows.responses), map(words, rows.questions)))
-        ),
-        tokens=np.array([rows.response(i).size for i in range(shape[0])], np.int64),
-        alignments=alignments,
-        contradictions=contradictions,
-    )
+    def _columns_of(self, detector: str) -> pa.Table:
+        prefix = f"{detector}."
+        names = [name for name in self.table.column_names if name.startswith(prefix)]
+        return self.table.select(names).rename_columns([n.removeprefix(prefix) for n in names])
 
 
-def _unsourced(response: Words, question: Words) -> float:
-    given = set(question.stem.tolist())
-    new = sum(stem not in given for stem in response.stem[response.specific].tolist())
-    return new / (len(response.stem) + 10)
+def _applies(detector: Detector, has_context: Mask) -> Mask:
+    return has_context | (not detector.needs_context)
 
 
-def _against_contexts(
-    rows: EncodedRows, words: Callable[[str], Words]
-) -> Iterator[tuple[int, Floats, Alignment]]:
-    """For each row with a context: its position, the context's vector, and the alignment."""
-    sharing: dict[tuple[str, ...], list[int]] = {}
-    for i, passages in enumerate(rows.contexts):
-        if long := rows.long_rows.get(i):
-            yield i, long.context.vector, long.alignment
-        elif passages:
-            sharing.setdefault(passages, []).append(i)
-
-    def text(content: str) -> Text:
-        return Text.of(words(content), rows.texts[content])
-
-    # Word vectors are large, so only those of a passage that recurs are kept.
-    uses, recurring = Counter(p for passages in sharing for p in passages), cache(text)
-    for passages, members in sharing.items():
-        filled = [(position, p) for position, p in enumerate(passages) if p.strip()]
-        encoded = [rows.texts[passage] for _, passage in filled]
-        vector = rows.encoder.pool([e.vector for e in encoded], [e.size for e in encoded])
-        context = Source.of([(at, recurring(p) if uses[p] > 1 else text(p)) for at, p in filled])
-        for i in members:
-            question = Source.of([(0, text(rows.questions[i]))])
-            yield i, vector, align(text(rows.responses[i]), question, context)
+def _spread_over(rows: Mask, signals: Signals) -> Signals:
+    """Put signals of the marked rows in arrays for all rows, with NaN for the others."""
+    spread = {}
+    for name, values in signals.items():
+        values = np.asarray(values).reshape(rows.sum())
+        spread[name] = np.full(len(rows), np.nan, np.result_type(values, np.float32))
+        spread[name][rows] = values
+    return spread
 
 
-def _claims(alignment: Alignment) -> Mask:
-    """Which sentences to put to the entailer: no fragments, if there is anything longer."""
-    sizes = np.bincount(alignment.words["sentence"])
-    return sizes >= min(_SHORTEST_CLAIM, sizes.max())
-
-
-def _pairs(
-    response: str, passages: Sequence[str], alignment: Alignment, claims: Mask
-) -> Iterator[tuple[str, str]]:
-    """(premise, claim) for each sentence that is one of the `claims`."""
-    quote = cache(lambda passage, start, end: _sentence(passages[passage], start, end))
-    for (start, end), sources in zip(
-        alignment.sentences[claims].tolist(), alignment.sources[claims].tolist(), strict=True
-    ):
-        premise = " ".join(quote(*source) for source in sorted(set(map(tuple, sources))))
-        yield premise, _sentence(response, start, end)
-
-
-def _sentence(text: str, start: int, end: int) -> str:
-    """With the signs that its first and last word leave out, such as $, % and the full stop."""
-    before = text[max(start - 1, 0) : start].strip()
-    sentence = before + text[start:end] + text[end : end + 3].split(" ")[0].split("\n")[0]
-    if len(sentence) <= _MOST_SENTENCE_CHARACTERS:
-        return sentence
-    return " ".join(sentence.split())[:_MOST_SENTENCE_CHARACTERS]
+@contextmanager
+def _blaming(detector: Detector) -> Iterator[None]:
+    """Name the detector whose code failed, but not the error's text, which may quote a row."""
+    try:
+        yield
+    except (GroundlensError, MemoryError):
+        raise
+    except Exception as error:
+        raise GroundlensError(
+            f"The detector `{detector.name}` failed with {type(error).__name__}. "
+            "GROUNDLENS_DEBUG=1 shows where."
+        ) from error

@@ -1,7 +1,8 @@
 """The encoder: cut texts into windows, embed each distinct window once, pool."""
 
+import threading
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -51,6 +52,8 @@ class Encoder:
     normalised: bool
     route: str
     backend: Backend
+    # A detector may encode while the next batch is being encoded. Back end and cache serve one.
+    _turn: threading.Lock = field(default_factory=threading.Lock, repr=False, compare=False)
 
     def encode(
         self,
@@ -70,10 +73,11 @@ class Encoder:
         cuts.update(zip(detailed, self.backend.cut(list(detailed), offsets=True), strict=True))
 
         wanted = {w: cut.offsets is not None for cut in cuts.values() for w in cut.windows}
-        known = cache.get(wanted) if cache else {}
-        fresh = self.backend.embed({w: tokens for w, tokens in wanted.items() if w not in known})
-        if cache:
-            cache.put(fresh)
+        with self._turn:
+            known = cache.get(wanted) if cache else {}
+            fresh = self.backend.embed({w: keep for w, keep in wanted.items() if w not in known})
+            if cache:
+                cache.put(fresh)
         known.update(fresh)
         return {text: self._assemble(cut, known) for text, cut in cuts.items()}
 

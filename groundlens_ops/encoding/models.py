@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from sentence_transformers import SentenceTransformer
 from tokenizers import Tokenizer
-from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import logging as transformers_logging
 
 from groundlens_ops.errors import InputError
@@ -65,7 +65,7 @@ def _require_vocabulary(tokenizer: Any) -> None:
         raise OSError("its tokenizer's files are missing")
 
 
-def _load_tokenizer(name: str, **options: Any) -> Any:
+def load_tokenizer(name: str, **options: Any) -> Any:
     tokenizer = AutoTokenizer.from_pretrained(name, **options)
     _require_vocabulary(tokenizer)
     return tokenizer
@@ -150,25 +150,6 @@ def take_apart(model: SentenceTransformer, prompt: str) -> Parts | None:
     return Parts(graph, tokenizer, facts)
 
 
-def take_apart_nli(name: str) -> Parts:
-    model = load_pretrained(AutoModelForSequenceClassification.from_pretrained, name).float().eval()
-    pretrained = load_pretrained(_load_tokenizer, name)
-    labels = {label.lower(): index for index, label in model.config.id2label.items()}
-    if not {"contradiction", "entailment"} <= labels.keys():
-        raise InputError(
-            f"{name!r} is no NLI model: it has no contradiction and entailment labels."
-        )
-    segmented = getattr(model.config, "type_vocab_size", 0) > 1
-    graph = _NliGraph(model, labels, pretrained.sep_token_id if segmented else None)
-    identity = [weights_digest(model), sorted(pretrained.get_vocab().items())]
-    facts = {
-        "fingerprint": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24],
-        "pad_id": pretrained.pad_token_id or 0,
-        "window": min(pretrained.model_max_length, 512),
-    }
-    return Parts(graph, plain_tokenizer(pretrained), facts)
-
-
 class _SentenceGraph(torch.nn.Module):
     """Every module of the model, pooling included, so no runtime has to imitate them."""
 
@@ -181,25 +162,6 @@ class _SentenceGraph(torch.nn.Module):
         features = self.model({"input_ids": ids, "attention_mask": mask, **self.constants})
         vectors = features["sentence_embedding"][:, : self.model.truncate_dim]
         return vectors, features["token_embeddings"]
-
-
-class _NliGraph(torch.nn.Module):
-    """Gives the log-odds of contradiction against entailment, (batch, 1)."""
-
-    def __init__(
-        self, model: torch.nn.Module, labels: dict[str, int], separator: int | None
-    ) -> None:
-        super().__init__()
-        self.model, self.separator = model, separator
-        self.against, self.backing = labels["contradiction"], labels["entailment"]
-
-    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor]:
-        inputs = {"input_ids": ids, "attention_mask": mask}
-        if self.separator is not None:  # BERT marks everything after the first separator
-            separators = (ids == self.separator).long()
-            inputs["token_type_ids"] = (separators.cumsum(1) - separators).clamp(max=1)
-        logits = self.model(**inputs).logits
-        return ((logits[:, self.against] - logits[:, self.backing])[:, None],)
 
 
 def _stage(module: torch.nn.Module) -> list[Any]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from groundlens_ops.arrays import Floats
-from groundlens_ops.calibration.artifact import Basis, Calibration
+from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.domains import normalise
 from groundlens_ops.gating.tally import FLAGS, P_VALUES, ROWS, LoadCalibration, Slice
 from groundlens_ops.gating.windows import Sums
@@ -147,7 +147,7 @@ def _rows(buckets: Collection[Floats]) -> float:
 
 
 def _disagreement(
-    new: Calibration, old: Calibration, measure: Measure, bases: Collection[Basis], level: float
+    new: Calibration, old: Calibration, measure: Measure, bases: Collection[str], level: float
 ) -> float:
     """The standard error of the difference that two calibrations make to the same traffic.
 

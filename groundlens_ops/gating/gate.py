@@ -97,6 +97,16 @@ class GateResult:
             "report": self.report,
         }
 
+    def totals(self) -> dict[str, float]:
+        """Return the counts over all slices, and the flag rate if any row has scores."""
+        slices = self.counted.slices.values()
+        rows, scored, flagged, unscored = (
+            sum(getattr(counts, name) for counts in slices)
+            for name in ("rows", "with_scores", "flagged", "unscored")
+        )
+        rate = {"flag_rate": flagged / scored} if scored else {}
+        return {"rows": rows, "flagged": flagged, "unscored": unscored, **rate}
+
     def remember(self) -> None:
         """Keep this window in the store, for later ones to be compared with."""
         if not any(counts.rows for counts in self.counted.slices.values()):

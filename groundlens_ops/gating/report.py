@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.evidence import source_of
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import GroundlensError
 from groundlens_ops.gating.gate import GateResult
@@ -165,7 +166,7 @@ def _with_text(row: dict[str, Any], texts: Texts) -> dict[str, Any]:
             "question": None,
             "quotes": [span["text"] for span in spans if "text" in span],
         }
-    sources = [text["context"][s["passage"]][s["source_start"] : s["source_end"]] for s in spans]
+    sources = filter(None, (source_of(span, text["context"]) for span in spans))
     return row | {
         "question": _shortened(text["question"]),
         "pieces": list(_marked(text["response"], spans)),
@@ -176,8 +177,9 @@ def _with_text(row: dict[str, Any], texts: Texts) -> dict[str, Any]:
 def _marked(response: str, spans: list[dict[str, Any]]) -> Iterator[tuple[str, bool]]:
     position = 0
     for start, end in sorted((span["start"], span["end"]) for span in spans):
+        start = max(start, position)  # the spans of different detectors may overlap
         yield _shortened(response[position:start]), False
-        yield response[start : (position := end)], True
+        yield response[start : (position := max(start, end))], True
     yield _shortened(response[position:]), False
 
 

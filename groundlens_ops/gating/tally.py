@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.arrays import Floats
-from groundlens_ops.calibration.artifact import Basis, Calibration
+from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.config import Settings, WindowSettings
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
@@ -60,7 +60,7 @@ class Slice:
     buckets: dict[str, Floats] = field(
         default_factory=lambda: defaultdict(lambda: np.zeros((3, BUCKETS)))
     )
-    histograms: dict[tuple[str, Basis], Floats] = field(
+    histograms: dict[tuple[str, str], Floats] = field(
         default_factory=lambda: defaultdict(lambda: np.zeros(len(BINS) - 1))
     )
     days: dict[str, Floats] = field(default_factory=lambda: defaultdict(lambda: np.zeros(2)))

@@ -15,10 +15,15 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
     format_version: ClassVar[int] = 1
 
+    @property
+    def written_version(self) -> int:
+        """The format version that this record is written with."""
+        return self.format_version
+
     def sealed(self) -> bytes:
         content = self.model_dump(mode="json")
         document = {
-            "format_version": self.format_version,
+            "format_version": self.written_version,
             "checksum": _checksum(content),
             **content,
         }

@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
@@ -17,6 +18,7 @@ from urllib.parse import quote, urlsplit
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError, StorageError
 from groundlens_ops.redaction import is_connection_string, redact
 
@@ -130,6 +132,13 @@ class Place:
             return []
         found = [type(self)(self.fs, path.rstrip("/")) for path in sorted(paths)]
         return [place for place in found if place != self and not place.name.startswith(".")]
+
+    def modified(self) -> datetime:
+        return self.fs.modified(self.path)
+
+    def stamp(self) -> str:
+        """Return a hash of the names, sizes and times of this file, or of all in this folder."""
+        return digest(self.fs.find(self.path, detail=True))
 
     def read(self) -> bytes:
         return self.fs.cat_file(self.path)

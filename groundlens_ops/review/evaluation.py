@@ -1,8 +1,9 @@
 """How well each signal finds the bad rows of a labelled table, on groups that no fit has seen."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,22 +12,35 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.fit import fit
+from groundlens_ops.detectors.registry import ALWAYS_ON
 from groundlens_ops.errors import InputError
 from groundlens_ops.geometry import heldout
 from groundlens_ops.geometry.heldout import recode
 from groundlens_ops.geometry.ranking import auroc, banded_auroc, bootstrap_auroc, deal_folds
 
+# Each fit sees 80% of the groups, and the whole costs five calibrations.
 _FOLDS = 5
 # An AUROC that beats length by less than this is length by another name.
 _WORTHWHILE = 0.02
+# Where length alone does this well, any score that goes with length looks good too.
 _TELLTALE_LENGTH = 0.9
-_RAW_SIGNALS = {
+# The signals that are shown alone, by their name in the result. Those of further detectors follow.
+_SHOWN_SIGNALS = {
     "support": "weakest_sentence",
-    "entailment": "entailment",
     "relevance": "relevance",
     "dgi": "dgi",
     "sgi": "sgi",
 }
+
+
+class Merit(StrEnum):
+    """What a signal is worth on these rows."""
+
+    UNKNOWN = "needs both grounded and ungrounded rows"
+    LIKE_CHANCE = "no better than chance"
+    BASELINE = "baseline"
+    LIKE_LENGTH = "no better than length"
+    BEATS_LENGTH = "better than length"
 
 
 class Judged(NamedTuple):
@@ -38,6 +52,8 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
+    """Labelled rows, with each signal as a fit that had not seen their group gave it."""
+
     good: Mask
     groups: Ints
     lengths: Floats
@@ -49,8 +65,8 @@ class HeldOut:
         starts = np.cumsum([0, *(part.groups.max() + 1 for part in parts)])
         signals = {}
         for name in dict.fromkeys(name for part in parts for name in part.signals):
-            own = [part.signals.get(name) or _blank(len(part.good)) for part in parts]
-            signals[name] = Judged(*map(np.concatenate, zip(*own, strict=True)))
+            by_part = [part.signals.get(name) or _blank(len(part.good)) for part in parts]
+            signals[name] = Judged(*map(np.concatenate, zip(*by_part, strict=True)))
         return cls(
             np.concatenate([part.good for part in parts]),
             np.concatenate(
@@ -71,7 +87,7 @@ class Figures:
     recall: float | None
     precision: float | None
     false_flag_rate: float | None
-    verdict: str
+    verdict: Merit
 
 
 @dataclass(frozen=True)
@@ -94,13 +110,14 @@ class Evaluation:
         return asdict(self)
 
 
-def evaluate(candidates: Mapping[str, Candidate], seed: int = 0) -> Evaluation:
+def evaluate(candidates: Iterable[Candidate], seed: int = 0) -> Evaluation:
+    """Evaluate each domain that has enough groups, and then all of them together."""
     rng = np.random.default_rng(seed)
     held_out, left_out = {}, {}
-    for name, candidate in candidates.items():
-        examples = candidate.examples
+    for candidate in candidates:
+        name, examples = candidate.domain, candidate.examples
         have = len(np.unique(examples.groups[examples.verified]))
-        need = heldout.groups_needed(candidate.fit_settings.false_flag_budget)
+        need = heldout.groups_needed(candidate.settings.false_flag_budget)
         if have <= need:
             left_out[name] = f"{have} groups have a verified answer, and it takes {need + 1}"
         else:  # smaller folds where five would leave too few groups to calibrate on
@@ -114,50 +131,58 @@ def evaluate(candidates: Mapping[str, Candidate], seed: int = 0) -> Evaluation:
 
 def hold_out(candidate: Candidate, folds: int, rng: np.random.Generator) -> HeldOut:
     """Calibrate on all folds but one exactly as `calibrate` would, and score that one."""
-    examples, measured, settings = candidate.examples, candidate.measured, candidate.fit_settings
-    lengths = measured.tokens.astype(float)
-    if not auroc(lengths, examples.verified) > 0.5:  # give the baseline its better direction
-        lengths = -lengths
-    signals = {
-        n: _blank(len(examples)) for n in ("grounding", "no_labels", *_RAW_SIGNALS, "length")
-    }
+    examples = candidate.examples
+    lengths = candidate.measured.vectors.response_tokens.astype(float)
+    # Give the baseline its better direction.
+    by_length = lengths if auroc(lengths, examples.verified) > 0.5 else -lengths
+    signals: dict[str, Judged] = {}
     fold = deal_folds(examples.groups, examples.verified, folds, rng)
-    for k in range(folds):
-        test, train = fold == k, fold != k
-        fitted = fit(
-            candidate.identity, examples[train], measured[train], settings, candidate.validation
-        )
-        calibration = fitted.calibration
-        if not calibration.rules:
-            continue
-        defaults = {b: rule for b, rule in calibration.rules.items() if "learned" not in b}
-        decided = decide(calibration, measured[test])
-        unlearned = decide(calibration.model_copy(update={"rules": defaults}), measured[test])
-        found = {
-            "grounding": (decided.grounding, decided.flagged),
-            "no_labels": (unlearned.grounding, unlearned.flagged),
-        }
-        seen, unseen = (
-            fitted.signals | {"length": lengths[train]},
-            decided.signals | {"length": lengths[test]},
-        )
-        for name, signal in (_RAW_SIGNALS | {"length": "length"}).items():
-            verified = np.sort(seen[signal][examples.verified[train] & ~np.isnan(seen[signal])])
-            if len(verified):
-                rare = heldout.p_values(unseen[signal], verified) <= settings.false_flag_budget
-                found[name] = (unseen[signal], rare)
-        for name, (scores, flagged) in found.items():
-            signals[name].scores[test], signals[name].flagged[test] = scores, flagged
-    present = {name: own for name, own in signals.items() if not np.isnan(own.scores).all()}
-    return HeldOut(examples.verified, examples.groups, np.abs(lengths), present)
+    for test in (fold == k for k in range(folds)):
+        for name, (scores, flagged) in _judge_fold(candidate, test, by_length).items():
+            judged = signals.setdefault(name, _blank(len(examples)))
+            judged.scores[test], judged.flagged[test] = scores, flagged
+    present = {
+        name: judged for name, judged in signals.items() if not np.isnan(judged.scores).all()
+    }
+    return HeldOut(examples.verified, examples.groups, lengths, present)
+
+
+def _judge_fold(candidate: Candidate, test: Mask, by_length: Floats) -> dict[str, Judged]:
+    """Judge the `test` rows by the decision, and by each signal with a threshold of its own."""
+    training = candidate[~test]
+    fitted, measured = fit(training), candidate.measured[test]
+    if not fitted.calibration.rules:
+        return {}
+    decided = decide(fitted.calibration, measured)
+    unlearned = decide(fitted.calibration.without_learned_rules(), measured)
+    found = {
+        "grounding": Judged(decided.grounding, decided.flagged),
+        "no_labels": Judged(unlearned.grounding, unlearned.flagged),
+    }
+    seen = {name: values for signals in fitted.signals.values() for name, values in signals.items()}
+    further = [
+        name for d, signals in fitted.signals.items() if d not in ALWAYS_ON for name in signals
+    ]
+    alone = {
+        label: (seen[name], decided.signals[name])
+        for label, name in (dict(zip(further, further, strict=True)) | _SHOWN_SIGNALS).items()
+        if name in seen and name in decided.signals and label not in found
+    }
+    alone["length"] = by_length[~test], by_length[test]
+    for label, (in_training, in_test) in alone.items():
+        verified = np.sort(in_training[training.examples.verified & ~np.isnan(in_training)])
+        if len(verified):
+            rare = heldout.p_values(in_test, verified) <= candidate.settings.false_flag_budget
+            found[label] = Judged(in_test, rare)
+    return found
 
 
 def summarise(rows: HeldOut) -> Summary:
     figures = {name: _figures(name, rows) for name in rows.signals}
     warnings = [
-        f"`{name}` is {own.verdict} on these rows."
-        for name, own in figures.items()
-        if name in {"grounding", "no_labels"} and own.verdict.startswith("no better")
+        f"`{name}` is {figures[name].verdict} on these rows."
+        for name in ("grounding", "no_labels")
+        if name in figures and figures[name].verdict in {Merit.LIKE_CHANCE, Merit.LIKE_LENGTH}
     ]
     if "length" in figures and (by_length := figures["length"].auroc or 0) >= _TELLTALE_LENGTH:
         warnings.append(
@@ -173,20 +198,20 @@ def _figures(name: str, rows: HeldOut) -> Figures:
     good, groups, lengths = rows.good[known], recode(rows.groups[known]), rows.lengths[known]
     rates = (_share(flagged[~good]), _share(~good[flagged]), _share(flagged[good]))
     if good.all() or not good.any():
-        return Figures(None, None, None, *rates, "needs both grounded and ungrounded rows")
+        return Figures(None, None, None, *rates, Merit.UNKNOWN)
 
     baseline = rows.signals["length"].scores[known]
     draws, by_length = bootstrap_auroc([scores, baseline], good, groups, np.random.default_rng(0))
     low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
     gain = draws - by_length
     if low <= 0.5:
-        verdict = "no better than chance"
+        verdict = Merit.LIKE_CHANCE
     elif name == "length":
-        verdict = "baseline"
+        verdict = Merit.BASELINE
     elif np.nanquantile(gain, 0.025) <= 0 or np.nanmean(gain) < _WORTHWHILE:
-        verdict = "no better than length"
+        verdict = Merit.LIKE_LENGTH
     else:
-        verdict = "better than length"
+        verdict = Merit.BEATS_LENGTH
     banded = banded_auroc(scores, good, lengths)
     return Figures(
         auroc(scores, good), (low, high), None if np.isnan(banded) else banded, *rates, verdict

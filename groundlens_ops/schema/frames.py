@@ -23,6 +23,14 @@ def from_pandas(frame: "pd.DataFrame") -> pa.Table:
     return pa.table(columns, names=list(map(str, frame.columns)))
 
 
+def to_pandas(table: pa.Table) -> "pd.DataFrame":
+    """Booleans and integers keep their types where some are missing."""
+    import pandas as pd
+
+    nullable = {pa.bool_(): pd.BooleanDtype()}
+    return table.to_pandas(types_mapper=nullable.get, integer_object_nulls=True)
+
+
 def from_values(values: Sequence[Any]) -> pa.Array:
     """Text beside lists, which Arrow would take for lists of letters, becomes JSON."""
     kinds = set(map(type, values)) - {type(None)}

@@ -33,6 +33,8 @@ SCORED = TableSpec(
     "id", ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"), TYPES
 )
 HAS_SCORES = ("scored", "provisional")
+# A `rejected` row has no usable id, and is listed beside the table instead of in it.
+STATUSES = (*HAS_SCORES, "uncalibrated", "skipped", "invalid", "rejected")
 
 
 def scored_schema(rows: pa.Schema, passthrough: tuple[str, ...]) -> pa.Schema:

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal, Self
 
-from groundlens_ops.calibration.artifact import SCORER_VERSION, Calibration
+from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.pooling import pool
-from groundlens_ops.calibration.store import History, Store, domains_of
-from groundlens_ops.config import EncoderSettings
-from groundlens_ops.detectors.entailment.model import load_entailer
+from groundlens_ops.calibration.store import Store, domains_of
+from groundlens_ops.config import Settings
+from groundlens_ops.detectors.registry import SCORER_VERSION, available_detectors
 from groundlens_ops.domains import normalise
 from groundlens_ops.encoding import load_encoder
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """`domain` is the store's spelling, if it knows the domain."""
+    """The status and calibration that a domain's rows get. `domain` is the store's spelling."""
 
     status: Literal["scored", "provisional", "uncalibrated"]
     calibration: Calibration | None = None
@@ -24,7 +24,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`known` is by normalised domain name. Only promoted calibrations get in.
+    """`known` is by normalised domain name, and `newcomer` is for any other domain.
 
     `domains_by_calibration` gives the domain of every calibration that the store's logs name.
     """
@@ -34,41 +34,47 @@ class Catalogue:
     domains_by_calibration: dict[str, str]
 
     @classmethod
-    def of(cls, store: Store, settings: EncoderSettings) -> Self:
+    def of(cls, settings: Settings) -> Self:
+        store = Store(settings.store)
         histories = store.histories()
-        known = {
-            name: _own(active, history, settings)
-            for name, history in histories.items()
-            if (active := store.active(history))
-        }
-        sound = [own.calibration for own in known.values() if own.calibration]
-        pooled = pool(sound) if sound else None
+        known = {}
+        for name, history in histories.items():
+            if active := store.active(history):
+                if reason := _why_unusable(active, settings):
+                    known[name] = Assignment("uncalibrated", None, reason, history.domain)
+                else:
+                    known[name] = Assignment("scored", active, None, history.domain)
+        usable = [assigned.calibration for assigned in known.values() if assigned.calibration]
+        pooled = pool(usable) if usable else None
         for name, history in histories.items():
             if name in known:
                 continue
-            last = history.events[-1]
-            if last.only_too_small:
-                known[name] = _pooled(pooled, "the domain has too few verified pairs", last.domain)
+            if history.is_too_small:
+                known[name] = _pooled(
+                    pooled, "the domain has too few verified pairs", history.domain
+                )
             else:
-                reason = f"the domain's calibration failed {', '.join(last.failed)}"
-                known[name] = Assignment("uncalibrated", None, reason, last.domain)
+                reason = f"the domain's calibration failed {', '.join(history.events[-1].failed)}"
+                known[name] = Assignment("uncalibrated", None, reason, history.domain)
         return cls(known, _pooled(pooled, "the domain is new", None), domains_of(histories))
 
     def __getitem__(self, domain: str) -> Assignment:
         return self.known.get(normalise(domain), self.newcomer)
 
 
-def _own(calibration: Calibration, history: History, settings: EncoderSettings) -> Assignment:
-    entailer = calibration.entailment_fingerprint
-    if calibration.fingerprint != load_encoder(settings).fingerprint:
-        reason = "the calibration was made with another encoder"
-    elif entailer and entailer != load_entailer(settings).fingerprint:
-        reason = "the calibration was made with another entailment model"
-    elif calibration.scorer_version != SCORER_VERSION:
-        reason = "the calibration was made by a later release"
-    else:
-        return Assignment("scored", calibration, None, history.domain)
-    return Assignment("uncalibrated", None, reason, history.domain)
+def _why_unusable(calibration: Calibration, settings: Settings) -> str | None:
+    """Its thresholds hold only for rows that are measured exactly as its reference was."""
+    if calibration.fingerprint != load_encoder(settings.encoder).fingerprint:
+        return "the calibration was made with another encoder"
+    available = available_detectors(settings, calibration.domain)
+    for name, fitted in calibration.detectors.items():
+        if name not in available:
+            return f"the calibration needs the detector `{name}`, which the settings do not name"
+        if available[name].fingerprint != fitted.fingerprint:
+            return f"the calibration was made with another version of the detector `{name}`"
+    if calibration.scorer_version != SCORER_VERSION:
+        return "the calibration was made by a later release"
+    return None
 
 
 def _pooled(pooled: Calibration | None, why: str, domain: str | None) -> Assignment:

@@ -18,7 +18,6 @@ from groundlens_ops.io.locations import open_sink, refuse_own_input
 from groundlens_ops.io.scratch.joins import filtered
 from groundlens_ops.io.scratch.spool import Spool, spooled
 from groundlens_ops.progress import Progress
-from groundlens_ops.schema.rows import empty
 from groundlens_ops.schema.scored import HAS_SCORES, SCORED, scored_schema
 from groundlens_ops.schema.source import rebatched
 from groundlens_ops.scoring import guards
@@ -72,7 +71,7 @@ class ScoringJob:
         refuse_own_input(settings.responses, settings.output)
         self._settings, self._progress = settings, progress
         self._store = Store(settings.store)
-        self._catalogue = Catalogue.of(self._store, settings.encoder)
+        self._catalogue = Catalogue.of(settings)
         self._sink = open_sink(settings.output, SCORED)
         self._scope, self._started_at = Scope.of(settings), datetime.now(UTC)
         self._bookmarks = Bookmarks(self._sink, settings, self._catalogue)
@@ -168,10 +167,3 @@ class ScoringJob:
             self._statuses.update(batch["status"].to_pylist())
             self._flagged += pc.sum(batch["flagged"], min_count=0).as_py()
             self._progress("Scoring", self._statuses.total(), total)
-
-
-def score_table(table: pa.Table, catalogue: Catalogue, settings: Settings) -> pa.Table:
-    """Every row of a table in memory, in its order."""
-    with open_responses(settings, table) as source:
-        schema = scored_schema(source.schema, settings.responses.passthrough)
-        return pa.concat_tables([empty(schema), *score_stream(source.batches, catalogue, settings)])

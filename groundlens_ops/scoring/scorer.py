@@ -1,7 +1,6 @@
 """The batch scorer: rows from `open_responses` in, scored rows out, in the same order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -14,10 +13,11 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import Settings
-from groundlens_ops.detectors.entailment.model import load_entailer
-from groundlens_ops.detectors.measurements import EncodedRows, Measurements, measure
+from groundlens_ops.detectors.batch import Batch, encode
+from groundlens_ops.detectors.evidence import evidence_json
+from groundlens_ops.detectors.measurements import measure
+from groundlens_ops.detectors.registry import available_detectors
 from groundlens_ops.detectors.skipping import is_skipped
-from groundlens_ops.detectors.support.spans import Texts, evidence
 from groundlens_ops.encoding import VectorCache, load_encoder
 from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.geometry.indices import dgi_norm
@@ -30,13 +30,16 @@ _OVERRULED = "`dgi_cut` overrules the false-flag budget"
 
 @dataclass(frozen=True)
 class Prepared:
-    """A batch with its statuses settled, and the rows at `scorable` encoded."""
+    """Rows with their statuses settled in `columns`, the output so far.
+
+    Those at the positions `scorable` get scores. `calibrations` and `encoded` have one entry each.
+    """
 
     rows: pa.Table
     columns: dict[str, np.ndarray]
     scorable: Ints
     calibrations: list[Calibration]
-    encoded: EncodedRows
+    encoded: Batch
 
 
 class Scorer:
@@ -47,40 +50,38 @@ class Scorer:
         self._encoder = load_encoder(settings.encoder)
 
     def prepare(self, rows: pa.Table) -> Prepared:
+        """Give each row its status, and encode those that can be scored."""
         columns = {name: np.full(len(rows), None) for name in ("domain", *SCORES.names)}
         spellings = rows["domain"].to_pylist()
-        assigned = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
+        assignments = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
         skipped = is_skipped(rows["response"], self._settings.scoring.skip_patterns)
         scorable, calibrations = [], []
         for i, problem in enumerate(rows["problem"].to_pylist()):
-            own = assigned[spellings[i]]
-            columns["domain"][i] = own.domain or spellings[i][: LIMITS["domain"]]
-            columns["status"][i], columns["reason"][i] = self._status(problem, skipped[i], own)
-            if own.calibration and not problem and not skipped[i]:
+            assigned = assignments[spellings[i]]
+            columns["domain"][i] = assigned.domain or spellings[i][: LIMITS["domain"]]
+            columns["status"][i], columns["reason"][i] = self._status(problem, skipped[i], assigned)
+            if assigned.calibration and not problem and not skipped[i]:
                 scorable.append(i)
-                calibrations.append(own.calibration)
+                calibrations.append(assigned.calibration)
         positions = np.array(scorable, np.int64)
-        encoded = EncodedRows.of(rows.take(positions), self._encoder, self._cache)
+        encoded = encode(rows.take(positions), self._encoder, self._cache)
         return Prepared(rows, columns, positions, calibrations, encoded)
 
-    def finish(self, batch: Prepared) -> pa.Table:
-        rows, columns, encoded = batch.rows, batch.columns, batch.encoded
-        entailed = np.array([bool(c.entailment_fingerprint) for c in batch.calibrations], bool)
-        entailer = load_entailer(self._settings.encoder) if entailed.any() else None
-        measured = measure(encoded, entailer, entailed)
-
-        sharing = defaultdict(list)
-        for i, calibration in enumerate(batch.calibrations):
-            sharing[calibration.calibration_id].append(i)
-        for members in sharing.values():
-            texts = [(encoded.responses[i], encoded.contexts[i]) for i in members]
-            scores = self._scores(
-                batch.calibrations[members[0]], measured[np.array(members)], texts
+    def finish(self, prepared: Prepared) -> pa.Table:
+        """Score the rows of each calibration together, and return the table for all rows."""
+        rows, columns = prepared.rows, prepared.columns
+        by_calibration = defaultdict(list)
+        for i, calibration in enumerate(prepared.calibrations):
+            by_calibration[calibration.calibration_id].append(i)
+        for members in map(np.array, by_calibration.values()):
+            scores, overruled = self._score(
+                prepared.encoded.take(members), prepared.calibrations[members[0]]
             )
-            for i in batch.scorable[members][scores.pop("overruled")]:
-                columns["reason"][i] = "; ".join(filter(None, [columns["reason"][i], _OVERRULED]))
+            positions = prepared.scorable[members]
             for name, values in scores.items():
-                columns[name][batch.scorable[members]] = values
+                columns[name][positions] = values
+            for i in positions[overruled]:
+                columns["reason"][i] = "; ".join(filter(None, [columns["reason"][i], _OVERRULED]))
 
         prompts = hashes([rows["question"], pc.binary_join(rows["context"], "\n")])
         columns["prompt_hash"] = prompts.to_numpy(zero_copy_only=False)
@@ -99,6 +100,7 @@ class Scorer:
     def _status(
         self, problem: str | None, skipped: bool, assigned: Assignment
     ) -> tuple[str, str | None]:
+        """Return a row's status and the reason for it."""
         if problem:
             return "invalid", problem
         if skipped and self._settings.scoring.skip_patterns is None:
@@ -107,29 +109,34 @@ class Scorer:
             return "skipped", "the answer matches one of `skip_patterns`"
         return assigned.status, assigned.reason
 
-    def _scores(
-        self, calibration: Calibration, measured: Measurements, texts: Sequence[Texts]
-    ) -> dict[str, Any]:
-        scoring = self._settings.scoring
-        decided = decide(calibration, measured)
+    def _score(self, batch: Batch, calibration: Calibration) -> tuple[dict[str, Any], Mask]:
+        """Return the score columns, and the rows whose decision `dgi_cut` overruled."""
+        scoring, states = self._settings.scoring, calibration.states
+        available = available_detectors(self._settings, calibration.domain)
+        measured = measure(batch, [found for name, found in available.items() if name in states])
+        decided, vectors = decide(calibration, measured), measured.vectors
+
         dgi = decided.signals["dgi"].astype(np.float64)
-        flagged = is_flagged(decided.flagged, dgi, measured.magnitude, scoring.dgi_cut)
-        spans = evidence(measured, decided.lacking, texts if scoring.evidence_text else None)
-        return {
+        flagged = is_flagged(decided.flagged, dgi, vectors.magnitude, scoring.dgi_cut)
+        evidence = [
+            evidence_json(*row, with_text=scoring.evidence_text)
+            for row in zip(measured.evidence(states), batch.responses, batch.contexts, strict=True)
+        ]
+        scores = {
             "dgi": dgi,
             "dgi_norm": dgi_norm(dgi),
-            "magnitude": measured.magnitude,
-            "sgi": measured.sgi,
+            "magnitude": vectors.magnitude,
+            "sgi": decided.signals["sgi"],
             "relevance": decided.signals["relevance"],
             "support": decided.support,
-            "evidence": np.array(list(spans), object),
+            "evidence": np.array(evidence, object),
             "grounding": decided.grounding,
             "basis": decided.basis,
             "p_value": decided.p_value,
             "flagged": flagged,
-            "overruled": flagged != (decided.flagged | measured.degenerate),
             "calibration_id": calibration.calibration_id,
         }
+        return scores, flagged != (decided.flagged | vectors.is_echo)
 
 
 def is_flagged(within_budget: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:

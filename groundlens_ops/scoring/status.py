@@ -6,7 +6,8 @@ from typing import Any
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store
-from groundlens_ops.config import EncoderSettings
+from groundlens_ops.config import Settings
+from groundlens_ops.scoring.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,21 @@ class DomainStatus:
         }
 
 
-def statuses(store: Store, encoder: EncoderSettings) -> dict[str, DomainStatus]:
-    """By the domain's name as the store spells it."""
+def statuses(settings: Settings) -> dict[str, DomainStatus]:
+    """Return each domain's status, by its name as the store spells it."""
+    store = Store(settings.store)
     histories = [history for _, history in sorted(store.histories().items())]
     actives = [store.active(history) for history in histories]
 
     @cache
     def status_of_small_domains() -> str:
         """They are scored by a pool of the others, if any was calibrated with this encoder."""
-        # Imported late, since only this needs the encoder and `status` should be quick.
-        from groundlens_ops.scoring.catalogue import Catalogue
-
-        return Catalogue.of(store, encoder).newcomer.status
+        return Catalogue.of(settings).newcomer.status
 
     def state(history: History, active: Calibration | None) -> str:
         if active:
             return "active"
-        return status_of_small_domains() if history.events[-1].only_too_small else "uncalibrated"
+        return status_of_small_domains() if history.is_too_small else "uncalibrated"
 
     return {
         history.domain: DomainStatus(history, active, state(history, active))

@@ -4,8 +4,9 @@ import pytest
 
 import groundlens_ops
 from groundlens_ops.calibration import learning, rules
-from groundlens_ops.detectors.support import customary_words
-from groundlens_ops.detectors.support.shortfall import WORD
+from groundlens_ops.config import EncoderSettings
+from groundlens_ops.detectors import Weighting
+from groundlens_ops.detectors.direction import Direction
 from groundlens_ops.geometry import heldout
 
 NAMES = ("dgi", "typicality", "unsourced", "to_question", "brevity")
@@ -19,8 +20,9 @@ def simulate(rng, size, shifted):
 
 def fit(rng, signals, topics, good):
     groups = np.arange(len(good))
-    default, scores = rules.fit_default("direction", signals, groups, good)
-    return learning.fit_learned(default, scores, signals, topics, groups, good, rng)
+    weighting = Direction(EncoderSettings()).weigh(Weighting(), NAMES)
+    _, scores = rules.fit_default(weighting, signals, groups, good)
+    return learning.fit_learned(weighting, scores, signals, topics, groups, good, rng)
 
 
 def test_a_learned_rule_finds_what_the_default_misses_and_keeps_the_budget():
@@ -53,16 +55,3 @@ def test_labels_teach_a_domain_and_never_enter_mu(reference, responses):
     scored = groundlens_ops.score(new.assign(response=new["response"] + hedge))
     assert set(scored["basis"]) == {"learned_direction"}
     assert scored["flagged"].mean() > 0.7
-
-
-def test_held_out_habits_equal_those_learned_without_the_group():
-    rng = np.random.default_rng(0)
-    words = np.zeros(400, WORD)
-    words["stem"], words["missing"] = rng.integers(60, size=400), rng.random(400) < 0.5
-    groups, verified = rng.integers(12, size=400), rng.random(400) < 0.8
-    _, held_out = customary_words.learn(words, groups, verified)
-    for group in range(12):
-        learned, _ = customary_words.learn(words, groups, verified & (groups != group))
-        own = groups == group
-        assert held_out[own] == pytest.approx(customary_words.surprise(words[own], learned))
-    assert held_out.min() < 0.2 and held_out.max() == 1

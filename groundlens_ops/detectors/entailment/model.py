@@ -52,7 +52,7 @@ def load_entailer(settings: EncoderSettings) -> Entailer:
 @lru_cache(maxsize=2)
 def _load(settings: EncoderSettings, _version: str) -> Entailer:
     def parts() -> "Parts":
-        from groundlens_ops.encoding.models import take_apart_nli
+        from groundlens_ops.detectors.entailment.conversion import take_apart_nli
 
         return take_apart_nli(settings.entailment_model)
 

@@ -7,12 +7,37 @@ from itertools import pairwise
 import numpy as np
 
 from groundlens_ops.arrays import Floats, Ints
-from groundlens_ops.detectors.support.shortfall import WORD, cover, missingness, word_vectors
 from groundlens_ops.detectors.support.shortlist import Shortlist
+from groundlens_ops.detectors.support.similarity import choose_sources, missingness, word_vectors
 from groundlens_ops.detectors.words import LONGEST_SENTENCE, Words
 from groundlens_ops.encoding import Encoded
 
-SOURCES_PER_SENTENCE = 3
+# Coverage uses the first two. The third only adds to the premise that entailment is given.
+_SOURCES_A_SENTENCE = 3
+
+WORD = np.dtype(
+    [
+        ("start", "i4"),
+        ("end", "i4"),
+        ("sentence", "i4"),
+        ("stem", "u4"),
+        ("weight", "f4"),
+        ("missing", "f4"),  # 0 if the context or question has the word; 1 if nothing like it
+        ("uncovered", "f4"),  # the same, against just the two sentences that best back its own
+        ("number", "?"),
+        ("specific", "?"),  # the first use of a number or a name
+    ]
+)
+SENTENCE = np.dtype(
+    [
+        ("start", "i4"),
+        ("end", "i4"),
+        ("words", "i4"),
+        # The context's sentences that cover it, the closest first, each as (passage, start, end).
+        ("sources", "i4", (_SOURCES_A_SENTENCE, 3)),
+    ]
+)
+
 # A similarity matrix of this many cells takes 64 MB.
 _MOST_CELLS = 2**24
 # Choosing sources takes memory in proportion to the square of the sentences in a block.
@@ -80,18 +105,14 @@ class Source:
 
 @dataclass(frozen=True)
 class Alignment:
-    """A response against its source.
-
-    `words` has the dtype `geometry.support.WORD`. For each sentence, `sentences` (S, 2) gives its
-    offsets and `sources` (S, 3, 3) the context sentences that cover it, the closest first.
-    """
+    """One response against its source: its `WORD` and `SENTENCE` records."""
 
     words: np.ndarray
-    sentences: Ints
-    sources: Ints
+    sentences: np.ndarray
 
 
 def align(response: Text, question: Source, context: Source) -> Alignment:
+    """Compare every word of the response with the question's and the context's words."""
     words = response.words
     nearest, covered, chosen = [], [], []
     for part, source in _comparisons(words, context):
@@ -99,7 +120,9 @@ def align(response: Text, question: Source, context: Source) -> Alignment:
         by_sentence = np.maximum.reduceat(similarity, source.first_words, axis=1)
         nearest.append(by_sentence.max(axis=1))
         sentence = words.sentence[part] - words.sentence[part.start]
-        picks, levels = cover(by_sentence, words.weight[part], sentence, SOURCES_PER_SENTENCE)
+        picks, levels = choose_sources(
+            by_sentence, words.weight[part], sentence, _SOURCES_A_SENTENCE
+        )
         chosen.append(source.sentences[picks])
         covered.append(levels[1])  # a claim may join two source sentences, but hardly more
     asked = np.concatenate(
@@ -115,7 +138,11 @@ def align(response: Text, question: Source, context: Source) -> Alignment:
     first_use = np.zeros(len(table), bool)
     first_use[np.unique(words.stem, return_index=True)[1]] = True
     table["specific"] = words.specific & first_use
-    return Alignment(table, words.sentences()[1], np.concatenate(chosen))
+
+    sentences = np.empty(words.sentence[-1] + 1, SENTENCE)
+    sentences["start"], sentences["end"] = words.sentences()[1].T
+    sentences["words"], sentences["sources"] = np.bincount(words.sentence), np.concatenate(chosen)
+    return Alignment(table, sentences)
 
 
 def promising_words(response: Words, stems: Ints, first_words: Ints) -> Ints:

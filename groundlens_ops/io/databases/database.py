@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import product
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -123,6 +124,11 @@ class Database(ABC):
     @abstractmethod
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
         """Failures inside the block come out as our own errors, with no secret or row text."""
+
+    @property
+    def file(self) -> Path | None:
+        """Where an embedded database lies. A server has no file."""
+        return None
 
     def exists(self) -> bool:
         """False only for an embedded database whose file is not there."""

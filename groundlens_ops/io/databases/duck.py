@@ -43,6 +43,10 @@ class DuckDb(Database):
     def __str__(self) -> str:
         return str(self.path)
 
+    @property
+    def file(self) -> Path:
+        return self.path
+
     def exists(self) -> bool:
         return self.path.exists()
 

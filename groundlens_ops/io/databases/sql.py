@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -29,6 +30,11 @@ class SqlDatabase(Database):
 
     def __str__(self) -> str:
         return self.url.shown
+
+    @property
+    def file(self) -> Path | None:
+        scheme, _, path = self.url.shown.partition(":///")
+        return Path(path) if scheme.startswith("sqlite") and path else None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Transaction]:

@@ -1,7 +1,6 @@
 """The rows that a calibration learns from, in an order that depends on their content alone."""
 
-import hashlib
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -24,8 +23,17 @@ class Examples:
     verified: Mask
 
     @classmethod
-    def of(cls, rows: pa.Table, skip_patterns: tuple[str, ...] | None) -> Self:
-        rows = rows.filter(~is_skipped(rows["response"], skip_patterns))
+    def of(cls, rows: pa.Table, skip_patterns: Sequence[str] | None) -> Self:
+        """Take the rows that claim something: those that scoring would not skip."""
+        return cls._in_order(rows.filter(~is_skipped(rows["response"], skip_patterns)))
+
+    @classmethod
+    def with_hashes(cls, rows: pa.Table, wanted: pa.ChunkedArray) -> Self:
+        """Take the rows that an earlier call of `of` took, by their text hashes."""
+        return cls._in_order(rows.filter(pc.is_in(text_hashes(rows), wanted.combine_chunks())))
+
+    @classmethod
+    def _in_order(cls, rows: pa.Table) -> Self:
         rows = rows.append_column("text_hash", text_hashes(rows))
         keys = [name for name in ("text_hash", "grounded", "group") if name in rows.column_names]
         rows = rows.sort_by([(name, "ascending") for name in keys])
@@ -41,22 +49,17 @@ class Examples:
             self.rows.filter(chosen), recode(self.groups[chosen]), self.verified[chosen]
         )
 
-    def digest(self, *settings: object) -> str:
-        """A hash of the rows and of whatever else a fit depends on."""
-        content = [self.rows["text_hash"].to_pylist(), self.groups.tolist(), self.verified.tolist()]
-        return hashlib.sha256(json.dumps([content, settings]).encode()).hexdigest()[:16]
-
 
 def _groups(rows: pa.Table) -> Ints:
-    """By the `group` column; else by context; without context, by question.
+    """Group rows by the `group` column; else by context; without context, by question.
 
     Where all rows without context ask one fixed question, new rows will ask it too. Holding it
     out would prove nothing, so there each answer is a group.
     """
     context = pc.binary_join(rows["context"], "\n")
-    bare = pc.equal(context, "")
-    fixed_question = len(pc.unique(rows["question"].filter(bare))) == 1
-    source = pc.if_else(bare, rows["response" if fixed_question else "question"], context)
+    lacks_context = pc.equal(context, "")
+    fixed_question = len(pc.unique(rows["question"].filter(lacks_context))) == 1
+    source = pc.if_else(lacks_context, rows["response" if fixed_question else "question"], context)
     keys = hashes([source])
     if "group" in rows.column_names:
         keys = pc.if_else(pc.equal(rows["group"], ""), keys, rows["group"]).combine_chunks()

@@ -8,6 +8,7 @@ from sentence_transformers import CrossEncoder
 from transformers import AutoTokenizer
 
 from groundlens_ops.config import EncoderSettings
+from groundlens_ops.detectors.entailment.conversion import take_apart_nli
 from groundlens_ops.detectors.entailment.model import load_entailer
 from groundlens_ops.encoding import load_encoder, models
 from groundlens_ops.errors import InputError
@@ -39,7 +40,7 @@ def test_a_cache_with_only_the_weights_gets_the_tokenizer_too(cross_encoder, mon
         return load("cached") if local_files_only else load(name, local_files_only=True)
 
     monkeypatch.setattr(AutoTokenizer, "from_pretrained", from_pretrained)
-    parts, pair = models.take_apart_nli(NAME), ("Never grease it.", "Always grease it.")
+    parts, pair = take_apart_nli(NAME), ("Never grease it.", "Always grease it.")
     assert parts.tokenizer.encode(*pair).ids == cross_encoder.tokenizer(*pair)["input_ids"]
     # Release 0.1.0 knew the model by its weights alone, and may have calibrated without words.
     assert parts.facts["fingerprint"] != models.weights_digest(cross_encoder.model)[:24]

@@ -1,0 +1,24 @@
+"""The settings as a Dagster resource."""
+
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from groundlens_ops.config import SETTINGS_FILE, Settings
+
+
+class GroundlensResource(dg.ConfigurableResource[Settings]):
+    """Gives a step the `Settings`. The file is read when the step starts."""
+
+    config: str = Field(default=SETTINGS_FILE, description="The settings file.")
+    overrides: dict[str, Any] = Field(
+        default_factory=dict,
+        description="Laid out as in that file. The UI shows them, so write a password as ${NAME}.",
+    )
+
+    def create_resource(self, context: dg.InitResourceContext) -> Settings:
+        return self.load()
+
+    def load(self) -> Settings:
+        return Settings.load(self.config, **self.overrides)

@@ -1,0 +1,53 @@
+"""Take an NLI model out of transformers. This imports torch, so only its first use does."""
+
+import torch
+from transformers import AutoModelForSequenceClassification
+
+from groundlens_ops.digests import digest
+from groundlens_ops.encoding.models import (
+    Parts,
+    load_pretrained,
+    load_tokenizer,
+    plain_tokenizer,
+    weights_digest,
+)
+from groundlens_ops.errors import InputError
+
+
+def take_apart_nli(name: str) -> Parts:
+    """Load the model, and return its graph, its tokenizer and the facts that running it takes."""
+    model = load_pretrained(AutoModelForSequenceClassification.from_pretrained, name).float().eval()
+    pretrained = load_pretrained(load_tokenizer, name)
+    labels = {label.lower(): index for index, label in model.config.id2label.items()}
+    if not {"contradiction", "entailment"} <= labels.keys():
+        raise InputError(
+            f"{name!r} is no NLI model: it has no contradiction and entailment labels."
+        )
+    segmented = getattr(model.config, "type_vocab_size", 0) > 1
+    graph = _NliGraph(model, labels, pretrained.sep_token_id if segmented else None)
+    identity = [weights_digest(model), sorted(pretrained.get_vocab().items())]
+    facts = {
+        "fingerprint": digest(identity),
+        "pad_id": pretrained.pad_token_id or 0,
+        "window": min(pretrained.model_max_length, 512),
+    }
+    return Parts(graph, plain_tokenizer(pretrained), facts)
+
+
+class _NliGraph(torch.nn.Module):
+    """Gives the log-odds of contradiction against entailment, (batch, 1)."""
+
+    def __init__(
+        self, model: torch.nn.Module, labels: dict[str, int], separator: int | None
+    ) -> None:
+        super().__init__()
+        self.model, self.separator = model, separator
+        self.against, self.backing = labels["contradiction"], labels["entailment"]
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor]:
+        inputs = {"input_ids": ids, "attention_mask": mask}
+        if self.separator is not None:  # BERT marks everything after the first separator
+            separators = (ids == self.separator).long()
+            inputs["token_type_ids"] = (separators.cumsum(1) - separators).clamp(max=1)
+        logits = self.model(**inputs).logits
+        return ((logits[:, self.against] - logits[:, self.backing])[:, None],)

@@ -1,0 +1,42 @@
+"""The `evidence` column: a row's most doubtful spans, as JSON."""
+
+import heapq
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from groundlens_ops.detectors.protocol import Span
+
+# Enough to show a reviewer where to look, and short enough for a table's cell.
+_MOST_SPANS = 3
+# A sentence with less doubt lacks no more than a word or two of filler.
+_NOTABLE = 0.1
+
+
+def evidence_json(
+    spans: Sequence[Span], response: str, passages: Sequence[str], *, with_text: bool
+) -> str | None:
+    """Return the worst spans, worst first, or None if there are none.
+
+    The worst is always shown, even where all is well. `with_text` quotes each, and its source.
+    """
+    if not spans:
+        return None
+    worst, *others = heapq.nlargest(_MOST_SPANS, spans, key=lambda span: span.doubt)
+    shown: list[dict[str, Any]] = [
+        {"start": span.start, "end": span.end, **span.details}
+        for span in (worst, *(span for span in others if span.doubt >= _NOTABLE))
+    ]
+    if with_text:
+        for span in shown:
+            span["text"] = response[span["start"] : span["end"]]
+            if (source := source_of(span, passages)) is not None:
+                span["source_text"] = source
+    return json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+
+
+def source_of(span: dict[str, Any], passages: Sequence[str]) -> str | None:
+    """Return the context's sentence that a span of the column points at, if it points at one."""
+    if "passage" not in span:
+        return None
+    return passages[span["passage"]][span["source_start"] : span["source_end"]]

@@ -1,0 +1,107 @@
+"""The third stage: encode one domain's pairs, and let its detectors measure them."""
+
+import sqlite3
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import pyarrow as pa
+
+from groundlens_ops.config import Settings
+from groundlens_ops.detectors import Detector
+from groundlens_ops.detectors.batch import encode
+from groundlens_ops.detectors.measurements import Measurements, measure
+from groundlens_ops.detectors.registry import SCORER_VERSION, chosen_detectors, fingerprints
+from groundlens_ops.detectors.sizing import slices
+from groundlens_ops.digests import digest
+from groundlens_ops.encoding import VectorCache, load_encoder
+from groundlens_ops.errors import StorageError
+from groundlens_ops.progress import Progress
+from groundlens_ops.reference.examples import Examples
+from groundlens_ops.reference.snapshots import Snapshots
+from groundlens_ops.reference.validation import ValidatedPairs
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """What the detectors with these `fingerprints` measured, for the rows with these `text_hashes`.
+
+    `measurements` is the table of a `Measurements`. It has the rows' vectors, but no text.
+    """
+
+    folder: ClassVar[str] = "embeddings"
+
+    model: str
+    fingerprints: dict[str, str]
+    text_hashes: pa.ChunkedArray
+    measurements: pa.Table
+
+    @property
+    def version(self) -> str:
+        """A hash of all that they were made from."""
+        return _version(self.model, self.fingerprints, self.text_hashes)
+
+    def pack(self) -> tuple[pa.Table, Mapping[str, Any]]:
+        table = self.measurements.append_column("text_hash", self.text_hashes)
+        return table, {"model": self.model, "fingerprints": self.fingerprints}
+
+    @classmethod
+    def unpack(cls, table: pa.Table, facts: Mapping[str, Any]) -> Self:
+        measurements = table.drop_columns("text_hash")
+        return cls(facts["model"], facts["fingerprints"], table["text_hash"], measurements)
+
+
+@dataclass(frozen=True)
+class EmbeddedPairs:
+    """All that calibrating one domain takes. No model is needed from here on."""
+
+    pairs: ValidatedPairs
+    embeddings: Embeddings
+
+    def examples(self) -> Examples:
+        """Return the pairs that were embedded, in the order of the embeddings."""
+        return Examples.with_hashes(self.pairs.rows, self.embeddings.text_hashes)
+
+    def vectors(self) -> pa.Table:
+        """Return each embedded pair's names, and the unit vectors of its question and response."""
+        rows = self.examples().rows
+        table = rows.select([n for n in ("id", "domain", "text_hash") if n in rows.column_names])
+        measured = Measurements(self.embeddings.measurements, detectors=()).vectors.table
+        for name in ("question", "response"):
+            table = table.append_column(f"{name}_vector", measured[name])
+        return table
+
+
+def embed(
+    pairs: ValidatedPairs, settings: Settings, progress: Progress, earlier: Snapshots | None = None
+) -> EmbeddedPairs:
+    """Measure the pairs, unless the snapshots in `earlier` hold the result already."""
+    rows = Examples.of(pairs.rows, settings.scoring.skip_patterns).rows
+    detectors = chosen_detectors(settings, pairs.name)
+    made_from = settings.encoder.model, fingerprints(detectors), rows["text_hash"]
+    embeddings = earlier.find(Embeddings, _version(*made_from)) if earlier else None
+    if embeddings is None:
+        measured = _measure(rows, detectors, settings, f"Embedding {pairs.name}", progress)
+        embeddings = Embeddings(*made_from, measured.table)
+    return EmbeddedPairs(pairs, embeddings)
+
+
+def _measure(
+    rows: pa.Table, detectors: Sequence[Detector], settings: Settings, task: str, progress: Progress
+) -> Measurements:
+    """The encoder's vectors are cached on this machine, so an edit costs only the edited rows."""
+    encoder = load_encoder(settings.encoder)
+    path = settings.encoder.cache_dir / "embeddings" / f"{encoder.fingerprint}.db"
+    parts = []
+    try:
+        with VectorCache(path) as cache:
+            for part in slices(rows) if len(rows) else [rows]:
+                parts.append(measure(encode(part, encoder, cache), detectors))
+                progress(task, sum(map(len, parts)), len(rows))
+    except sqlite3.Error as error:
+        raise StorageError(f"The cache {path} failed: {error}. It is safe to delete.") from error
+    return Measurements.concatenate(parts)
+
+
+def _version(model: str, fingerprints: Mapping[str, str], text_hashes: pa.ChunkedArray) -> str:
+    return digest([SCORER_VERSION, model, fingerprints, text_hashes.to_pylist()])

@@ -1,0 +1,22 @@
+"""Tell whether the reference may have changed, without reading it."""
+
+from groundlens_ops.config import Settings
+from groundlens_ops.io.locations import locate
+from groundlens_ops.io.storage import Place
+
+
+def file_stamp(settings: Settings) -> list[str]:
+    """Return a hash of the size and time of each of the reference's files.
+
+    A database server has none. Even its cheapest query would wake a warehouse that bills by time.
+    """
+    if settings.reference.source is None:
+        return []
+    source = locate(settings.reference.source)
+    if isinstance(source, Place):
+        return [source.stamp()]
+    if source.file is None:
+        return []
+    # DuckDB and SQLite keep their latest changes in a log beside the file.
+    names = (source.file.name + suffix for suffix in ("", ".wal", "-wal"))
+    return [Place.at(source.file.with_name(name)).stamp() for name in names]

@@ -1,0 +1,44 @@
+"""Score rows that the caller holds, as Python and Spark do. Nothing is read or published."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pyarrow as pa
+
+from groundlens_ops.config import Settings
+from groundlens_ops.schema.rows import empty
+from groundlens_ops.schema.scored import scored_schema
+from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.responses import open_responses
+from groundlens_ops.scoring.stream import score_stream
+
+
+@dataclass(frozen=True)
+class TableScorer:
+    """Holds the calibrations that were active when it was made. It can be sent to other workers."""
+
+    catalogue: Catalogue
+    settings: Settings
+
+    def columns_read(self, schema: pa.Schema) -> dict[str, str]:
+        """Return, by our name for it, each column that is read from a table with this schema."""
+        with open_responses(self.settings, empty(schema)) as source:
+            return dict(source.origins)
+
+    def score(self, table: pa.Table) -> pa.Table:
+        """Return one scored row for each row, in their order."""
+        with open_responses(self.settings, table) as source:
+            schema = scored_schema(source.schema, self.settings.responses.passthrough)
+            scored = score_stream(source.batches, self.catalogue, self.settings)
+            return pa.concat_tables([empty(schema), *scored])
+
+    def stream(self, batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
+        """Like `score`, a bounded number of rows at a time."""
+        with open_responses(self.settings, batches) as source:
+            yield from score_stream(source.batches, self.catalogue, self.settings)
+
+    def with_threads(self, threads: int) -> Self:
+        """Use this many threads, unless the settings give a number."""
+        threads = self.settings.encoder.threads or threads
+        return replace(self, settings=self.settings.override(encoder={"threads": threads}))
