@@ -133,7 +133,7 @@ class DetectorSettings(Section):
 
     path: str = Field(pattern=r"^[\w.]+(:[\w.]+)?$")
     options: dict[str, JsonValue] = {}
-    folder: Path | None = None
+    folder: Path
 
     @model_validator(mode="before")
     @classmethod

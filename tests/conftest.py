@@ -94,6 +94,11 @@ def assert_same_scores(sample_scores):
             assert frame[name].astype(float).tolist() == pytest.approx(
                 expected[name].tolist(), abs=0.005
             )
+        # bf16 rounds differently in batches of other shapes, and `grounding` is in spreads.
+        for name, tolerance in (("support", 0.005), ("grounding", 0.05)):
+            assert frame[name].astype(float).tolist() == pytest.approx(
+                expected[name].tolist(), abs=tolerance, nan_ok=True
+            ), name
         clear = (expected["p_value"] - 0.05).abs() > 0.02
         assert frame["flagged"][clear].astype(bool).tolist() == expected["flagged"][clear].tolist()
 

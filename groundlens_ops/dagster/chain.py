@@ -51,7 +51,7 @@ class Chain:
     def settings(self) -> Settings:
         """As they are now, without any changes that a run's own config makes."""
         if isinstance(self.config, GroundlensResource):
-            return self.config.process_config_and_initialize().load()
+            return self.config.process_config_and_initialize()
         return Settings.load(self.config)
 
     def settings_in(self, context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Settings:
@@ -62,17 +62,13 @@ class Chain:
     def settings_key(self) -> str:
         return f"{self.name}_settings"
 
-    @functools.cached_property
+    @property
     def resources(self) -> dict[str, dg.ResourceDefinition]:
-        """Made once, since Dagster takes two objects under one key for a conflict."""
+        """The settings and the input loader. Give them to an asset of yours as `resource_defs`."""
+        return _resources(self)
 
-        @dg.io_manager(required_resource_keys={self.settings_key})
-        def inputs(context: dg.InitResourceContext) -> ChainInputs:
-            """Loads the chain's assets for your own."""
-            assert context.instance is not None
-            return ChainInputs(getattr(context.resources, self.settings_key), context.instance)
-
-        return {self.settings_key: _settings_resource(self.config), f"{self.name}_inputs": inputs}
+    def __hash__(self) -> int:
+        return hash(self.prefix)  # `Settings` cannot be hashed
 
     def asset(
         self,
@@ -142,6 +138,19 @@ class Chain:
             "dagster/asset_partition_range_start": keys[0],
             "dagster/asset_partition_range_end": keys[-1],
         }
+
+
+@functools.cache
+def _resources(chain: Chain) -> dict[str, dg.ResourceDefinition]:
+    """Equal chains share them, since Dagster takes two objects under one key for a conflict."""
+
+    @dg.io_manager(required_resource_keys={chain.settings_key})
+    def inputs(context: dg.InitResourceContext) -> ChainInputs:
+        """Loads the chain's assets for your own."""
+        assert context.instance is not None
+        return ChainInputs(getattr(context.resources, chain.settings_key), context.instance)
+
+    return {chain.settings_key: _settings_resource(chain.config), f"{chain.name}_inputs": inputs}
 
 
 def _settings_resource(config: Config) -> dg.ResourceDefinition:

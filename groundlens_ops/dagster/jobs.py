@@ -57,5 +57,4 @@ def automation(
         jobs=[recalibration, scoring],
         sensors=[reference_sensor(chain, recalibration, reference_poll_hours)],
         schedules=[recalibrate, score],
-        resources=chain.resources,
     )

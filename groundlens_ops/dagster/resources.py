@@ -18,7 +18,4 @@ class GroundlensResource(dg.ConfigurableResource[Settings]):
     )
 
     def create_resource(self, context: dg.InitResourceContext) -> Settings:
-        return self.load()
-
-    def load(self) -> Settings:
         return Settings.load(self.config, **self.overrides)

@@ -2,8 +2,10 @@
 
     protocol.py       what a detector is
     registry.py       the built-in ones by name, and the user's by import path
+    importing.py      loads a user's detector
     batch.py          the rows that a detector is given, after one pass of the encoder
     measurements.py   runs several detectors over the same rows
+    direction.py, support/, entailment/   the built-in ones
 
 To write a detector, subclass `Detector`.
 """

@@ -120,3 +120,36 @@ print(ProvidersManager().extra_links_class_names)
         [PYTHON, "-c", script], env=airflow_env(tmp_path, tmp_path), capture_output=True, text=True
     )
     assert "groundlens_ops.airflow.operators.ReportLink" in done.stdout, done.stderr
+
+
+EDITING_DAG = """
+from datetime import datetime
+from pathlib import Path
+
+from groundlens_ops.airflow.compat import DAG, BaseOperator
+from groundlens_ops.airflow.operators import CalibrateOperator, ListDomainsOperator
+
+
+class Truncate(BaseOperator):
+    def execute(self, context):
+        lines = Path("data/reference.csv").read_text().splitlines(keepends=True)
+        Path("data/reference.csv").write_text("".join(lines[:31]))
+
+
+with DAG("editing", start_date=datetime(2027, 1, 1)) as dag:  # for Airflow
+    domains = ListDomainsOperator(task_id="domains")
+    mapped = CalibrateOperator.partial(task_id="mapped").expand(domain=domains.output)
+    other = CalibrateOperator(task_id="other", settings={"store": "other"})
+    domains >> Truncate(task_id="truncate") >> [mapped, other]
+"""
+
+
+def test_mapped_tasks_share_the_snapshot_that_listed_their_domains(run_dag, project):
+    (project / "dags/editing.py").write_text(EDITING_DAG)
+    _, xcoms = run_dag("editing", project / "dags")
+
+    def pairs(task, index):
+        return [domain["n_pairs"] for domain in xcoms[task, index]["domains"].values()]
+
+    assert [pairs("mapped", index) for index in range(3)] == [[50]] * 3
+    assert pairs("other", -1) == [30]  # its settings differ, so it read for itself

@@ -1,5 +1,4 @@
 import os
-import runpy
 import subprocess
 import sys
 from dataclasses import replace
@@ -19,18 +18,6 @@ from groundlens_ops.errors import InputError
 
 ROOT = Path(__file__).parents[2]
 QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
-
-
-@pytest.fixture
-def instance(tmp_path_factory):
-    """Its folder outlives the test, since Dagster goes on reading the last instance it used."""
-    with dg.instance_for_test(temp_dir=str(tmp_path_factory.mktemp("dagster"))) as found:
-        yield found
-
-
-@pytest.fixture
-def defs(project):
-    return runpy.run_path("definitions.py")["defs"]
 
 
 def tick(defs, instance, cursor=None):

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
 import dagster as dg
@@ -144,7 +145,7 @@ def test_a_launched_run_validates_a_reference_that_is_not_in_the_cache(
     run = ui.launch(
         "groundlens_recalibration",
         {"dagster/partition": domain_key("billing")},
-        assetSelection=[{"path": ["validated_pairs"]}],
+        assetSelection=[{"path": ["raw_pairs"]}, {"path": ["validated_pairs"]}],
     )
     assert run.is_success
     assert len(list((tmp_path / "cold/validations").iterdir())) == 1
@@ -223,3 +224,36 @@ def test_a_failed_day_stays_red_until_it_is_mended_and_blocks_no_other(open_ui, 
     assert ui.execute_all("scored_responses").is_success
     assert ui.overview("scored_responses")["grounding_gate"] == "green"
     assert "(2 in all)" in ui.description("scored_responses", "grounding_gate")
+
+
+def test_an_asset_shows_as_stale_just_when_its_input_has_changed(open_ui, reference):
+    ui, billing = open_ui(), domain_key("billing")
+
+    def stale():
+        query = """query($key: AssetKeyInput!, $partition: String) { assetNodeOrError(
+            assetKey: $key) { ... on AssetNode { staleStatus(partition: $partition) } } }"""
+        assets = dict.fromkeys(["validated_pairs", "pair_embeddings", "calibration"], billing)
+        return [
+            asset
+            for asset, partition in (assets | {"scored_responses": None}).items()
+            if ui.graphql(query, key={"path": [asset]}, partition=partition)["assetNodeOrError"]
+            != {"staleStatus": "FRESH"}
+        ]
+
+    def run(asset):
+        ui.materialize("recalibration", partition_key=billing, asset_selection=[dg.AssetKey(asset)])
+
+    ui.recalibrate()
+    ui.materialize("scoring")
+    reference[::-1].to_csv("data/reference.csv", index=False)
+    for asset in ("raw_pairs", "validated_pairs", "pair_embeddings", "calibration"):
+        run(asset)
+        assert stale() == []
+
+    reference.drop(reference.query("domain == 'billing'").index[0]).to_csv(
+        "data/reference.csv", index=False
+    )
+    order = ["raw_pairs", "validated_pairs", "pair_embeddings", "calibration", "scored_responses"]
+    for asset, following in pairwise(order):
+        run(asset)
+        assert stale()[:1] == [following]

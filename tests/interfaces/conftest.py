@@ -1,0 +1,16 @@
+import runpy
+
+import dagster as dg
+import pytest
+
+
+@pytest.fixture
+def instance(tmp_path_factory):
+    """Its folder outlives the test, since Dagster goes on reading the last instance it used."""
+    with dg.instance_for_test(temp_dir=str(tmp_path_factory.mktemp("dagster"))) as found:
+        yield found
+
+
+@pytest.fixture
+def defs(project):
+    return runpy.run_path("definitions.py")["defs"]
