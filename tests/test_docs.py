@@ -43,6 +43,20 @@ def test_python_examples(project, page, name):
     assert name in found
 
 
+def test_the_architecture_page_names_modules_that_exist():
+    paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/architecture.md").read_text())
+    assert len(paths) > 20
+    assert not [path for path in paths if not (ROOT / "groundlens_ops" / path).exists()]
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
+        for file, anchor in re.findall(r"\]\(([\w/.]*\.md)?(?:#([\w-]*))?\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / (file or page)).read_text(), re.M)
+            anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert not anchor or anchor in anchors, (page.name, file, anchor)
+
+
 def test_every_setting_is_documented_and_the_examples_load():
     page = (ROOT / "docs/settings.md").read_text()
     sections = [

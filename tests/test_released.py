@@ -42,3 +42,13 @@ def test_its_reference_gives_its_calibration_again(release, reference):
     for basis, rule in old["rules"].items():
         assert new["rules"][basis]["weights"] == rule["weights"]
         assert new["rules"][basis]["held_out"] == pytest.approx(rule["held_out"], abs=0.05)
+
+
+def test_a_calibration_with_a_user_s_detector_opens(responses):
+    shutil.copytree(
+        Path(__file__).parent / "released/format-2/with-detector", ".", dirs_exist_ok=True
+    )
+    before = pd.read_parquet("scored.parquet")
+    after = groundlens_ops.score(responses[responses["id"].isin(before["id"])])
+    assert set(after["basis"]) == {"support+promises"}
+    assert after["grounding"].tolist() == pytest.approx(before["grounding"].tolist(), abs=0.05)
