@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export DAGSTER_DISABLE_TELEMETRY := 1
 
-.PHONY: setup demo ui test lint pins peers
+.PHONY: setup demo ui programs test test-quick lint pins peers
 
 setup: .venv/.installed
 
@@ -32,8 +32,18 @@ AZURITE_VERSION := 3.35.0
 		--no-update-notifier azurite@$(AZURITE_VERSION)
 	touch $@
 
-test: setup .venv/azurite/$(AZURITE_VERSION)
+# Only root can install these, so say how before anything slow has begun.
+programs:
+	@missing="$$(.ci/missing-packages)"; test -z "$$missing" || { \
+		echo "The tests need programs that are missing. On Debian, run:"; \
+		echo "    sudo apt-get update && sudo apt-get install $$missing"; \
+		echo "Or run the tests that need none of them: make test-quick"; exit 1; } >&2
+
+test: programs setup .venv/azurite/$(AZURITE_VERSION)
 	$(BIN)/pytest
+
+test-quick: setup
+	GROUNDLENS_TEST_CACHE="$(CURDIR)/.venv/test-cache" $(BIN)/pytest -m "not slow"
 
 lint: setup
 	$(BIN)/ruff check .
