@@ -15,7 +15,7 @@ from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.config import GateSettings
 from groundlens_ops.gating.baseline import Precedent, SliceBaseline
-from groundlens_ops.gating.findings import SliceTests
+from groundlens_ops.gating.slice_tests import SliceTests
 from groundlens_ops.gating.tally import BUCKETS, FLAGS, Slice
 from groundlens_ops.gating.windows import Sums, window_name
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from groundlens_ops import steps
 from groundlens_ops.calibration.results import CalibrateResult
 from groundlens_ops.config import Settings
-from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.gating.result import GateResult
 from groundlens_ops.review.evaluation import Evaluation
 from groundlens_ops.schema.frames import from_pandas, to_pandas
 

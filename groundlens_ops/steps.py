@@ -22,8 +22,8 @@ from groundlens_ops.config import Settings
 from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.gating import gate as gating
 from groundlens_ops.gating import gate_tables
-from groundlens_ops.gating.gate import GateResult
 from groundlens_ops.gating.report import write_report
+from groundlens_ops.gating.result import GateResult
 from groundlens_ops.progress import Progress, silent
 from groundlens_ops.reference import embeddings, validation
 from groundlens_ops.reference.embeddings import EmbeddedPairs

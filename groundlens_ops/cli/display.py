@@ -18,7 +18,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from groundlens_ops.gating.gate import GateResult
+    from groundlens_ops.gating.result import GateResult
     from groundlens_ops.progress import Progress
     from groundlens_ops.review.evaluation import Evaluation
     from groundlens_ops.scoring.job import ScoreResult

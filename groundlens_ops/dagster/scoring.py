@@ -12,7 +12,7 @@ from groundlens_ops.dagster import evaluations, handover
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import CheckResult
 from groundlens_ops.errors import InputError
-from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.gating.result import GateResult
 from groundlens_ops.schema.scored import STATUSES
 from groundlens_ops.scoring.job import ScoreResult
 

@@ -1,4 +1,7 @@
-"""The input rows that no slice's verdict speaks for: rejected, not yet scored, or too scattered."""
+"""Findings about the input rows that no slice's verdict covers.
+
+Such rows were rejected, are not yet scored, lack a time, or lie in slices too small to judge.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -8,7 +11,8 @@ from typing import Self
 from groundlens_ops.config import GateSettings, Settings
 from groundlens_ops.domains import normalise
 from groundlens_ops.gating.baseline import Precedent
-from groundlens_ops.gating.findings import Finding, SliceTests, over_limit
+from groundlens_ops.gating.findings import Finding, GateTest, failures, over_limit
+from groundlens_ops.gating.slice_tests import SliceTests
 from groundlens_ops.gating.tally import LoadCalibration, Slice, Tally, in_window
 from groundlens_ops.io.locations import locate, open_sink
 from groundlens_ops.io.storage import Place
@@ -19,7 +23,7 @@ from groundlens_ops.scoring.rejects import read_rejects
 
 @dataclass(frozen=True)
 class Accounts:
-    """What the scoring jobs say about one window. Nothing, for a table that no job of ours wrote.
+    """What the scoring jobs recorded about one window. Empty for a table that no job wrote.
 
     `rejected` counts rows by normalised domain. `latest` is given only where there is no window.
     """
@@ -30,6 +34,7 @@ class Accounts:
 
     @classmethod
     def read(cls, settings: Settings) -> Self:
+        """Read the ledger and the rejects table that lie beside the scored output."""
         target, window = locate(settings.output.target), settings.window
         # No job of ours writes a folder, as Spark does. A missing table is for its reader to name.
         if not target.exists() or (isinstance(target, Place) and target.fs.isdir(target.path)):
@@ -39,30 +44,36 @@ class Accounts:
         with read_rejects(settings.output) as batches:
             for batch in batches:
                 batch = batch.filter(in_window(batch["event_time"], batch["rejected_at"], window))
-                for found in batch["domain"].fill_null("").value_counts().to_pylist():
-                    rejected[normalise(found["values"])] += found["counts"]
+                for domain in batch["domain"].fill_null("").value_counts().to_pylist():
+                    rejected[normalise(domain["values"])] += domain["counts"]
         unfinished = [run for run in ledger.unfinished if run.touches(window)]
         return cls(unfinished, rejected, None if window.is_set else ledger.latest)
 
     def findings(self, counted: Tally, limits: GateSettings, *, accept: bool) -> Iterator[Finding]:
-        """Call this before the rejects are added to the slices."""
+        """Yield a finding for each unfinished job, and one if too many rows were rejected.
+
+        Call this before the rejects are added to the slices, or they count twice.
+        """
         for run in self.unfinished:
             shard = " (shard {}/{})".format(*run.scope.shard) if run.scope.shard else ""
             detail = (
                 f"the job that began to score {run.rows_due:,} rows of {run.scope.input_name}"
                 f"{shard} at {run.started_at:%Y-%m-%d %H:%M} UTC has not finished"
             )
-            yield Finding("warn" if accept else "fail", "unfinished", detail)
+            yield Finding("warn" if accept else "fail", GateTest.UNFINISHED, detail)
+        yield from self._too_many_rejected(counted, limits)
 
+    def _too_many_rejected(self, counted: Tally, limits: GateSettings) -> list[Finding]:
+        """Test the share of rejected rows in the window, and then in the latest run alone."""
         rejected = self.rejected.total()
         rows = rejected + sum(counts.rows for counts in counted.slices.values())
-        found = list(over_limit("rejected", rejected, rows, limits.max_unscored))
-        if self.latest and not any(finding.outcome == "fail" for finding in found):
+        found = list(over_limit(GateTest.REJECTED, rejected, rows, limits.max_unscored))
+        if self.latest and not failures(found):
             rejected = min(rejected, self.latest.rejected)  # some may have been mended since
             rows = rejected + sum(counts.rows for counts in counted.latest_run.values())
-            of_latest = over_limit("rejected", rejected, rows, limits.max_unscored)
-            found = [in_latest_run(f) for f in of_latest if f.outcome == "fail"] or found
-        yield from found
+            of_latest = over_limit(GateTest.REJECTED, rejected, rows, limits.max_unscored)
+            found = [failure.in_latest_run() for failure in failures(of_latest)] or found
+        return found
 
     def abandon_unfinished(self, settings: Settings) -> None:
         """Stop waiting for the unfinished runs, whose input may be gone for good."""
@@ -71,16 +82,12 @@ class Accounts:
             Ledger.update(sink, lambda ledger: ledger.drop(self.unfinished))
 
 
-def in_latest_run(finding: Finding) -> Finding:
-    return finding._replace(detail=f"in the latest scoring run, {finding.detail}")
-
-
 def unjudged_rows(
     unjudged: Collection[Slice], rows: int, load: LoadCalibration, limits: GateSettings
 ) -> Iterator[Finding]:
-    """About the slices with too few scored rows for a verdict, in a table of `rows`.
+    """Yield a finding if the slices that are too small for a verdict hold too many of `rows`.
 
-    Many of them together may be clearly bad where none is alone.
+    Many such slices together may be clearly bad where none is alone.
     """
     together = Slice("")
     for counts in unjudged:
@@ -89,18 +96,22 @@ def unjudged_rows(
     if together.rows <= limits.max_unscored * rows:
         return
     share = f"{together.rows / rows:.1%} of {rows:,} rows have no verdict of their own"
+    # Only the shares are added up, so keep the tests of the scores from running.
     never_enough = limits.model_copy(update={"min_rows": together.rows + 1})
-    tests = SliceTests(together, load, Precedent([]), 1, never_enough)
-    failures = [finding.reason for finding in tests.findings() if finding.outcome == "fail"]
-    if failures:
-        yield Finding("fail", "unjudged", f"{share}. Among them, {'; '.join(failures)}")
+    tests = SliceTests(together, load, Precedent([]), peers=1, limits=never_enough)
+    if reasons := [failure.reason for failure in failures(tests.findings())]:
+        yield Finding("fail", GateTest.UNJUDGED, f"{share}. Among them, {'; '.join(reasons)}")
     else:
-        yield Finding("warn", "unjudged", share)
+        yield Finding("warn", GateTest.UNJUDGED, share)
 
 
 def timeless_rows(counted: Tally, limits: GateSettings) -> Iterator[Finding]:
-    """They are judged with the window's own rows, whose figures they may dilute."""
+    """Warn if too many rows have no `event_time`.
+
+    Such rows are judged as part of the window, so they may dilute the figures of the rows that
+    belong in it.
+    """
     slices = counted.slices.values()
     timeless, rows = sum(s.without_time for s in slices), sum(s.rows for s in slices)
-    for finding in over_limit("without_time", timeless, rows, limits.max_unscored):
+    for finding in over_limit(GateTest.WITHOUT_TIME, timeless, rows, limits.max_unscored):
         yield finding._replace(outcome="warn")

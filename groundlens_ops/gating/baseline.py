@@ -37,8 +37,9 @@ class Lesson:
 class Precedent:
     """What one slice is compared with. Each baseline is a list of earlier windows, oldest first.
 
-    `later` are the baseline's windows that come after this one, which is then a backfill. They
-    have no say in its verdict, only in whether it may join them.
+    `quietest_rows` is how many rows this window would have at the lowest normal rate of earlier
+    ones. `later` are the baseline's windows that come after this one, which is then a backfill.
+    Those have no say in its verdict, only in whether it may join the baseline.
     """
 
     baselines: list[list[Sums]]
@@ -47,7 +48,7 @@ class Precedent:
 
 
 class SliceBaseline(Record):
-    """Windows by name, each with the calibrations that scored it.
+    """The windows that one slice is compared with, by name, each with its calibrations' ids.
 
     `anchor` holds the first steady windows, and keeps them, so that a slow decline adds up against
     it. `current` starts as the same, but after a promotion its windows give way to those of the new
@@ -65,7 +66,7 @@ class SliceBaseline(Record):
     def precedent(
         self, sums: Mapping[str, Sums], is_earlier: Callable[[str], bool], hours: float | None
     ) -> Precedent:
-        """For a window of `hours`. `sums` has the other windows' buckets by name."""
+        """Return the precedent for a window of `hours`. `sums` has other windows' buckets."""
         earlier = set(filter(is_earlier, sums))
         anchor, current = sorted(earlier & set(self.anchor)), sorted(earlier & set(self.current))
         later = sorted((sums.keys() - earlier) & (self.anchor.keys() | self.current))
@@ -78,7 +79,7 @@ class SliceBaseline(Record):
         )
 
     def learning(self, window: str, hours: float | None, lesson: Lesson) -> Self:
-        """With this window's lesson, in place of any from an earlier gate run on it."""
+        """Return a copy with this window's lesson, in place of any from an earlier run on it."""
         known = self.without(lambda name: name == window)
         changes: dict[str, object] = {"better": {}, "better_since": None}
         if lesson.passed and hours:
@@ -98,6 +99,7 @@ class SliceBaseline(Record):
         return known.model_copy(update=changes)
 
     def without(self, is_dropped: Callable[[str], bool]) -> Self:
+        """Return a copy without the windows whose names `is_dropped` picks."""
         kept = {
             part: {name: ids for name, ids in getattr(self, part).items() if not is_dropped(name)}
             for part in ("anchor", "current", "better")
@@ -106,12 +108,13 @@ class SliceBaseline(Record):
 
 
 class Baseline(Record):
-    """One gate's. `accepted` names the window that was last accepted as the new normal."""
+    """All slices' baselines for one gate. `accepted` names the window last taken as normal."""
 
     accepted: str | None = None
     slices: dict[str, SliceBaseline] = Field(default_factory=dict)
 
     def learning(self, window: str, hours: float | None, lessons: dict[str, Lesson]) -> Self:
+        """Return a copy with each slice's lesson. A new slice joins only once it has passed."""
         learned = {
             key: (self.slices.get(key) or SliceBaseline(name=lesson.name)).learning(
                 window, hours, lesson
@@ -122,6 +125,7 @@ class Baseline(Record):
         return self.model_copy(update={"slices": self.slices | learned})
 
     def without(self, is_dropped: Callable[[str], bool]) -> Self:
+        """Return a copy without these windows, and without the slices that this leaves empty."""
         slices = {key: known.without(is_dropped) for key, known in self.slices.items()}
         kept = {key: known for key, known in slices.items() if known.anchor or known.volume.rates}
         return self.model_copy(update={"slices": kept})

@@ -1,4 +1,4 @@
-"""A slice's scores against those of earlier windows, across a promotion too."""
+"""Compare a slice's scores with those of earlier windows, also across a promotion."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -17,25 +17,29 @@ from groundlens_ops.gating.windows import Sums
 from groundlens_ops.geometry import heldout
 from groundlens_ops.geometry.drift import Mean, chance_difference
 
-UNIFORM_VARIANCE = 1 / 12
+# Answers like the reference's have p-values that are uniform between 0 and 1.
+UNIFORM_MEAN, UNIFORM_VARIANCE = 1 / 2, 1 / 12
 # A median needs this many windows to say which of them is the odd one.
 _FEWEST_FOR_OUTLIERS = 3
+# Where no row has been flagged yet, a variance of 0 would make the first flag look significant.
+_LEAST_FLAG_VARIANCE = 0.005
+# Keeps a division defined where neither reference has any spread.
+_LEAST_GROUP_VARIANCE = 1e-12
 
 
 class Measure(NamedTuple):
     """An average that the gate watches.
 
-    `row` picks its sums from a slice's buckets, `worse` is the sign of a change for the worse, and
-    `variance(mean)` is that of one row.
+    `quantity` picks its sums from a slice's buckets, `worse` is the sign of a change for the worse,
+    and `variance(mean)` is that of one row.
     """
 
-    row: int
+    quantity: int
     worse: int
     variance: Callable[[float], float]
 
 
-# The variance is not 0 where no row has been flagged yet.
-FLAG_RATE = Measure(FLAGS, +1, lambda rate: max(rate * (1 - rate), 0.005))
+FLAG_RATE = Measure(FLAGS, +1, lambda rate: max(rate * (1 - rate), _LEAST_FLAG_VARIANCE))
 MEAN_P_VALUE = Measure(P_VALUES, -1, lambda _: UNIFORM_VARIANCE)
 
 
@@ -67,7 +71,7 @@ class Comparison:
     z: float
 
     def against(self, earlier: Sequence[Sums], min_rows: int) -> Change | None:
-        """None where fewer than `min_rows` rows have a precedent."""
+        """Return the change from `earlier`, or None if under `min_rows` rows have a precedent."""
         domains = set(map(self._domain, self.current.buckets))
         earlier = [kept for window in earlier if (kept := self._of_domains(window, domains))]
         earlier = self._without_outliers(earlier)
@@ -94,19 +98,19 @@ class Comparison:
         worsening = self.measure.worse * (now.value - before.value)
         return Change(now.value, before.value, worsening, len(earlier), by_chance)
 
-    def _promotion_error(self, new: Sums, old: Sums, level: float) -> float:
-        """The standard error that it adds to compare one domain's rows across calibrations."""
+    def _promotion_error(self, new: Sums, old: Sums, earlier_mean: float) -> float:
+        """Return the standard error added by comparing a domain's rows across calibrations."""
         bases, error = {basis for _, basis in self.current.histograms}, 0.0
         for (new_id, new_sums), (old_id, old_sums) in product(new.items(), old.items()):
             if new_id != old_id:
                 apart = _disagreement(
-                    self.load(new_id), self.load(old_id), self.measure, bases, level
+                    self.load(new_id), self.load(old_id), self.measure, bases, earlier_mean
                 )
                 error += _rows([new_sums]) * _rows([old_sums]) * apart
         return error / (_rows(new.values()) * _rows(old.values()))
 
     def _without_outliers(self, windows: list[Sums]) -> list[Sums]:
-        """Leave out those that would fail against the median one.
+        """Leave out the windows that would fail against the median window.
 
         Such a window passed only because none came before it, as the first of a backfill does.
         """
@@ -124,6 +128,7 @@ class Comparison:
         return [window for window, mean in zip(windows, means, strict=True) if not is_outlier(mean)]
 
     def _by_domain(self, windows: Sequence[Sums]) -> dict[str, Sums]:
+        """Add up the windows' buckets, and group them by the domain of their calibration."""
         totals: dict[str, Sums] = defaultdict(dict)
         for window in windows:
             for name, sums in window.items():
@@ -132,6 +137,7 @@ class Comparison:
         return totals
 
     def _of_domains(self, window: Sums, domains: Collection[str]) -> Sums:
+        """Return just the buckets of the calibrations of these domains."""
         return {name: sums for name, sums in window.items() if self._domain(name) in domains}
 
     def _domain(self, calibration_id: str) -> str:
@@ -139,7 +145,7 @@ class Comparison:
 
     def _mean(self, buckets: Collection[Floats]) -> Mean:
         total = sum(buckets, np.zeros(()))
-        return Mean.of(total[self.measure.row], total[ROWS])
+        return Mean.of(total[self.measure.quantity], total[ROWS])
 
 
 def _rows(buckets: Collection[Floats]) -> float:
@@ -147,11 +153,15 @@ def _rows(buckets: Collection[Floats]) -> float:
 
 
 def _disagreement(
-    new: Calibration, old: Calibration, measure: Measure, bases: Collection[str], level: float
+    new: Calibration,
+    old: Calibration,
+    measure: Measure,
+    bases: Collection[str],
+    earlier_mean: float,
 ) -> float:
-    """The standard error of the difference that two calibrations make to the same traffic.
+    """Return the standard error of the difference that two calibrations make to the same rows.
 
-    Each has an error of its own, from the luck of its reference. Those errors cancel as far as the
+    Each calibration has an error from the luck of its reference. Those errors cancel as far as the
     references share their rows.
     """
     unshared = _unshared(new, old)
@@ -166,11 +176,11 @@ def _disagreement(
         old_rate = heldout.p_values(np.array(threshold), np.array(old.rules[basis].held_out))
         variance = max(variance, float(old_rate - budgets[1]) ** 2)
     # Where more is flagged than the budget, more rows lie near the threshold.
-    return float(np.sqrt(variance * max(level / budgets[1], 1.0)))
+    return float(np.sqrt(variance * max(earlier_mean / budgets[1], 1.0)))
 
 
 def _unshared(new: Calibration, old: Calibration) -> float:
-    """The share of rows that two references do not have in common, from 0 to 1.
+    """Estimate the share of rows that two references do not have in common, from 0 to 1.
 
     Independent samples have means as far apart as their standard errors say, and every shared row
     brings them closer. Over hundreds of dimensions that ratio is precise.
@@ -178,4 +188,6 @@ def _unshared(new: Calibration, old: Calibration) -> float:
     if new.fingerprint != old.fingerprint or new.rules.keys() != old.rules.keys():
         return 1.0
     apart = np.sum((np.array(new.group_mean) - old.group_mean) ** 2)
-    return min(float(apart) / max(new.group_variance + old.group_variance, 1e-12), 1.0)
+    return min(
+        float(apart) / max(new.group_variance + old.group_variance, _LEAST_GROUP_VARIANCE), 1.0
+    )

@@ -1,133 +1,36 @@
-"""The gate: a verdict on each slice of a scored table, and one on the whole."""
+"""Judge a scored table: give a verdict on each slice, and one on the whole."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import pyarrow as pa
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store, domains_of
-from groundlens_ops.config import Settings
+from groundlens_ops.config import GateSettings, Settings
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
-from groundlens_ops.gating.accounting import Accounts, in_latest_run, timeless_rows, unjudged_rows
-from groundlens_ops.gating.baseline import Lesson, Precedent
-from groundlens_ops.gating.findings import Finding, SliceTests
+from groundlens_ops.gating.accounting import Accounts, timeless_rows, unjudged_rows
+from groundlens_ops.gating.baseline import Precedent
+from groundlens_ops.gating.findings import (
+    PASSING,
+    WORST_FIRST,
+    Finding,
+    GateTest,
+    Outcome,
+    failures,
+)
 from groundlens_ops.gating.memory import Memory
+from groundlens_ops.gating.result import GateResult, ToRemember, Verdict
+from groundlens_ops.gating.slice_tests import SliceTests
 from groundlens_ops.gating.tally import OPTIONAL, REQUIRED, LoadCalibration, Slice, Tally, tally
-from groundlens_ops.gating.windows import Outcome, PastSlice
 from groundlens_ops.io.databases.database import Bounds
 from groundlens_ops.io.locations import locate, open_scored
 
-_WORST_FIRST: tuple[Outcome, ...] = ("fail", "insufficient_data", "warn", "pass")
-_PASSING = {"pass", "warn"}
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """One slice's. `detectable_flag_rate` is the lowest that would have failed it."""
-
-    outcome: Outcome
-    reasons: list[str]
-    rows: int
-    flag_rate: float | None
-    detectable_flag_rate: float | None
-    mean_p_value: float | None
-    unscored_share: float | None
-    skipped_share: float | None
-    without_context_share: float | None
-    calibration_age_days: float | None
-    earlier_windows: int
-
-
-@dataclass(frozen=True)
-class GateResult:
-    """`verdicts` has the keys of `counted.slices`, and `findings` are about the table as a whole.
-
-    `report` is a path or URL, if one was made.
-    """
-
-    outcome: Outcome
-    verdicts: dict[str, Verdict]
-    findings: list[Finding]
-    counted: Tally = field(repr=False)
-    accounts: Accounts = field(repr=False)
-    memory: Memory = field(repr=False)
-    load: LoadCalibration = field(repr=False)
-    to_remember: dict[str, tuple[Slice, Lesson]] = field(repr=False)
-    report: str | None = None
-
-    @property
-    def passed(self) -> bool:
-        return self.outcome in _PASSING
-
-    @property
-    def reasons(self) -> list[str]:
-        return [finding.reason for finding in self.findings]
-
-    @property
-    def domains(self) -> dict[str, Verdict]:
-        """By name, the worst first."""
-        ranked = sorted(self.verdicts.items(), key=lambda item: _WORST_FIRST.index(item[1].outcome))
-        return {self.counted.slices[key].name: verdict for key, verdict in ranked}
-
-    def headline(self, most: int = 5) -> str:
-        troubled = [f"{reason}." for reason in self.reasons] + [
-            f"{name}: {'; '.join(v.reasons)}." for name, v in self.domains.items() if v.reasons
-        ]
-        more = [f"And {len(troubled) - most} more."] if len(troubled) > most else []
-        return " ".join([self.opening, *troubled[:most], *more])
-
-    @property
-    def opening(self) -> str:
-        return {
-            "pass": "The gate passed.",
-            "warn": "The gate passed, with warnings.",
-            "fail": "The gate failed.",
-            "insufficient_data": "The gate failed: there are too few rows to judge.",
-        }[self.outcome]
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "outcome": self.outcome,
-            "reasons": self.reasons,
-            "domains": {name: vars(verdict) for name, verdict in self.domains.items()},
-            "report": self.report,
-        }
-
-    def totals(self) -> dict[str, float]:
-        """Return the counts over all slices, and the flag rate if any row has scores."""
-        slices = self.counted.slices.values()
-        rows, scored, flagged, unscored = (
-            sum(getattr(counts, name) for counts in slices)
-            for name in ("rows", "with_scores", "flagged", "unscored")
-        )
-        rate = {"flag_rate": flagged / scored} if scored else {}
-        return {"rows": rows, "flagged": flagged, "unscored": unscored, **rate}
-
-    def remember(self) -> None:
-        """Keep this window in the store, for later ones to be compared with."""
-        if not any(counts.rows for counts in self.counted.slices.values()):
-            return
-        slices = {
-            key: PastSlice.model_validate(
-                {
-                    "name": counts.name,
-                    "outcome": self.verdicts[key].outcome,
-                    "rows": counts.rows,
-                    "buckets": self.to_remember[key][0].buckets,
-                    "days": {day: pair.tolist() for day, pair in counts.days.items()},
-                }
-            )
-            for key, counts in self.counted.slices.items()
-        }
-        self.memory.save(slices, {key: lesson for key, (_, lesson) in self.to_remember.items()})
-
 
 def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
-    """Judge `table`, or else the scored output. Writes nothing.
+    """Judge `table`, or else the scored output. Nothing is written.
 
     With `accept`, earlier windows no longer count, and an unfinished job only warns.
     """
@@ -135,46 +38,93 @@ def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = F
     histories = store.histories()
     load = _loader(store, histories)
     counted, accounts = _count(settings, table, load)
-    output = settings.output
-    source = "" if table is not None else f"{locate(output.target)} {limits.query or output.table}"
+    source = "" if table is not None else _output_name(settings)
     memory = Memory(store, settings, source, counted, accept=accept)
 
     findings = list(accounts.findings(counted, limits, accept=accept))
     if settings.window.is_set:
         findings += timeless_rows(counted, limits)
-    is_whole = not any(finding.outcome == "fail" for finding in findings)
     for key, name in memory.expected_slices().items():  # one that has gone silent is judged too
         counted.slices.setdefault(key, Slice(name))
-    # A bad day at the end of a long table would be lost among the days before it.
-    latest = {k: s for k, s in counted.latest_run.items() if s.rows < counted.slices[k].rows}
+    latest_run = _latest_run_where_partial(counted)
     if limits.by_columns == ("domain",):
         for key, counts in counted.slices.items():
             counts.statuses["rejected"] = accounts.rejected[key]
 
-    verdicts, to_remember, peers = {}, {}, len(counted.slices) + len(latest)
+    peers = len(counted.slices) + len(latest_run)
+    slice_judge = _SliceJudge(load, histories, limits, peers, table_failed=bool(failures(findings)))
+    verdicts, to_remember = {}, {}
     for key, counts in counted.slices.items():
-        precedent = memory.precedent(key)
-        tests = SliceTests(counts, load, precedent, peers, limits)
-        age = _age_days(counts, load, histories)
-        found = tests.findings() + _calibration_age(age, limits.max_age_days)
-        teacher = tests
-        if key in latest:
-            newest = SliceTests(latest[key], load, Precedent(precedent.baselines), peers, limits)
-            found += _beyond(found, newest)
-            teacher = newest if newest.can_be_judged else tests
-        verdicts[key] = _verdict(tests, found, age)
-        passed = is_whole and verdicts[key].outcome in _PASSING
-        to_remember[key] = teacher.counts, teacher.lesson(passed=passed)
-
-    unjudged = [counted.slices[k] for k, v in verdicts.items() if v.outcome == "insufficient_data"]
-    if len(unjudged) < len(verdicts):
-        rows = sum(counts.rows for counts in counted.slices.values())
-        findings += unjudged_rows(unjudged, rows, load, limits)
+        verdicts[key], to_remember[key] = slice_judge.judge(
+            counts, latest_run.get(key), memory.precedent(key)
+        )
+    findings += _unjudged_slices(counted, verdicts, load, limits)
     outcome = _overall(verdicts.values(), findings, limits.fail_on)
     return GateResult(outcome, verdicts, findings, counted, accounts, memory, load, to_remember)
 
 
+@dataclass(frozen=True)
+class _SliceJudge:
+    """Judges the slices of one table. If `table_failed`, no slice may join its baseline."""
+
+    load: LoadCalibration
+    histories: Mapping[str, History]
+    limits: GateSettings
+    peers: int
+    table_failed: bool
+
+    def judge(
+        self, counts: Slice, latest_run: Slice | None, precedent: Precedent
+    ) -> tuple[Verdict, ToRemember]:
+        """Test the slice, and also its rows from the latest scoring run alone, if given."""
+        tests = self._tests(counts, precedent)
+        age = _age_days(counts, self.load, self.histories)
+        findings = tests.findings() + _calibration_age(age, self.limits.max_age_days)
+        remembered = tests
+        if latest_run is not None:
+            # Its volume is not tested, since one run is only a part of the window.
+            latest = self._tests(latest_run, Precedent(precedent.baselines))
+            findings += _only_in_latest_run(findings, latest)
+            if latest.can_be_judged:
+                remembered = latest
+        verdict = _verdict(tests, findings, age)
+        passed = not self.table_failed and verdict.outcome in PASSING
+        return verdict, ToRemember(remembered.counts, remembered.lesson(passed=passed))
+
+    def _tests(self, counts: Slice, precedent: Precedent) -> SliceTests:
+        return SliceTests(counts, self.load, precedent, self.peers, self.limits)
+
+
+def _output_name(settings: Settings) -> str:
+    """Return the text that identifies the scored output. Stored window names depend on it."""
+    return f"{locate(settings.output.target)} {settings.gate.query or settings.output.table}"
+
+
+def _latest_run_where_partial(counted: Tally) -> dict[str, Slice]:
+    """Return the latest run's counts for each slice that also has older rows.
+
+    These are tested alone, or a bad day at the end of a long table would be lost among the rest.
+    """
+    return {
+        key: counts
+        for key, counts in counted.latest_run.items()
+        if counts.rows < counted.slices[key].rows
+    }
+
+
+def _unjudged_slices(
+    counted: Tally, verdicts: Mapping[str, Verdict], load: LoadCalibration, limits: GateSettings
+) -> list[Finding]:
+    """Test the slices without a verdict together. If no slice has one, the gate fails anyway."""
+    unjudged = [counted.slices[k] for k, v in verdicts.items() if v.outcome == "insufficient_data"]
+    if len(unjudged) == len(verdicts):
+        return []
+    rows = sum(counts.rows for counts in counted.slices.values())
+    return list(unjudged_rows(unjudged, rows, load, limits))
+
+
 def _loader(store: Store, histories: Mapping[str, History]) -> LoadCalibration:
+    """Return a cached function that loads a calibration by its id alone."""
     domains = domains_of(histories)
 
     @cache
@@ -191,6 +141,7 @@ def _loader(store: Store, histories: Mapping[str, History]) -> LoadCalibration:
 def _count(
     settings: Settings, table: pa.Table | None, load: LoadCalibration
 ) -> tuple[Tally, Accounts]:
+    """Read the scoring jobs' accounts, and count the window's rows in one pass."""
     gate, window = settings.gate, settings.window
     # The accounts come first. A job that finishes during the count must not vouch for half of it.
     accounts = Accounts() if table is not None else Accounts.read(settings)
@@ -208,30 +159,35 @@ def _count(
 def _age_days(
     counts: Slice, load: LoadCalibration, histories: Mapping[str, History]
 ) -> float | None:
-    """Of the oldest active calibration among the slice's domains."""
+    """Return the age of the oldest active calibration among the slice's domains."""
     ages = (histories[normalise(load(name).domain)].age_days for name in counts.buckets)
     return max((age for age in ages if age is not None), default=None)
 
 
-def _calibration_age(days: float | None, most: float) -> list[Finding]:
-    if days is None or days <= most:
+def _calibration_age(days: float | None, max_days: float) -> list[Finding]:
+    if days is None or days <= max_days:
         return []
-    return [Finding("warn", "calibration_age", f"the calibration is {days:.0f} days old")]
+    return [Finding("warn", GateTest.CALIBRATION_AGE, f"the calibration is {days:.0f} days old")]
 
 
-def _beyond(known: list[Finding], newest: SliceTests) -> list[Finding]:
-    """What the latest run's rows show that the whole slice does not. A few rows can only fail."""
-    said = {(finding.test, o) for finding in known for o in (finding.outcome, "warn")}
-    outcomes = {"fail", "warn"} if newest.can_be_judged else {"fail"}
-    return [
-        in_latest_run(finding)
-        for finding in newest.findings()
-        if finding.outcome in outcomes and (finding.test, finding.outcome) not in said
-    ]
+def _only_in_latest_run(known: list[Finding], latest: SliceTests) -> list[Finding]:
+    """Return the findings on the latest run's rows that add to the `known` ones on the slice.
+
+    A run with too few rows to be judged can fail the slice, but gives no warning.
+    """
+    reported = {finding.test for finding in known}
+    failed = {failure.test for failure in failures(known)}
+
+    def is_new(finding: Finding) -> bool:
+        if finding.is_failure:
+            return finding.test not in failed
+        return finding.outcome == "warn" and latest.can_be_judged and finding.test not in reported
+
+    return [finding.in_latest_run() for finding in latest.findings() if is_new(finding)]
 
 
 def _verdict(tests: SliceTests, findings: list[Finding], age_days: float | None) -> Verdict:
-    counts, findings = tests.counts, sorted(findings, key=lambda f: _WORST_FIRST.index(f.outcome))
+    counts, findings = tests.counts, sorted(findings, key=lambda f: WORST_FIRST.index(f.outcome))
 
     def share(count: int, rows: int) -> float | None:
         return count / rows if rows else None
@@ -254,10 +210,11 @@ def _verdict(tests: SliceTests, findings: list[Finding], age_days: float | None)
 def _overall(
     verdicts: Iterable[Verdict], findings: Iterable[Finding], fail_on: Iterable[str]
 ) -> Outcome:
+    """Return the table's outcome. A failure anywhere fails it, and some slice must pass."""
     of_slices = {verdict.outcome for verdict in verdicts}
     outcomes = of_slices | {finding.outcome for finding in findings}
     if outcomes & {"fail", *fail_on}:
         return "fail"
-    if not of_slices & _PASSING:
+    if not of_slices & PASSING:
         return "insufficient_data"
     return "warn" if "warn" in outcomes else "pass"

@@ -4,13 +4,15 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from groundlens_ops.config import GateSettings, Settings, WindowSettings
+from groundlens_ops.config import GateSettings, Settings
 from groundlens_ops.digests import digest
-from groundlens_ops.gating.gate import GateResult
+from groundlens_ops.gating.result import GateResult
+from groundlens_ops.gating.stored_keys import version_1_summary_key
 from groundlens_ops.io.locations import open_sink
 from groundlens_ops.schema.rows import TIME
 from groundlens_ops.schema.table_spec import TableSpec
 
+# A table that has these columns is taken for a summary. Format version 1 lacks `gate`.
 _SIGNATURE = {
     **dict.fromkeys(["summary_key", "gated_by", "name", "outcome", "reasons"], pa.string()),
     **dict.fromkeys(["since", "until", "gated_at"], TIME),
@@ -31,14 +33,23 @@ _REVIEW = pa.schema(
 
 
 def publish(result: GateResult, settings: Settings) -> None:
+    """Write the result to the `_summary` and `_review` tables."""
     _publish_summary(result, settings)
     _publish_review(result, settings)
 
 
 def _publish_summary(result: GateResult, settings: Settings) -> None:
-    """One row for each gate, window and slice, and one without a name for the table's findings."""
+    """Replace this gate's and window's rows in the summary.
+
+    There is one row for each slice, and one without a name for the findings about the whole table.
+    """
     gate, window = settings.gate, settings.window
-    scope = {"gate": gate.name, "gated_by": gate.by_label, **window.model_dump()}
+    scope = {
+        "gate": gate.name,
+        "gated_by": gate.by_label,
+        "since": window.since,
+        "until": window.until,
+    }
 
     def key(name: str | None) -> str:
         return digest([scope, gate.query, name], 32)
@@ -47,15 +58,15 @@ def _publish_summary(result: GateResult, settings: Settings) -> None:
     if result.findings:
         figures[None] = {"outcome": result.outcome, "reasons": result.reasons}
     rows = [
-        found
+        slice_figures
         | scope
         | {
             "summary_key": key(name),
             "name": name,
-            "reasons": "; ".join(found["reasons"]),
+            "reasons": "; ".join(slice_figures["reasons"]),
             "gated_at": datetime.now(UTC),
         }
-        for name, found in figures.items()
+        for name, slice_figures in figures.items()
     ]
     sink = open_sink(
         settings.output, TableSpec("summary_key", list(_SIGNATURE), _SUMMARY), "_summary"
@@ -65,19 +76,17 @@ def _publish_summary(result: GateResult, settings: Settings) -> None:
     with sink.read(["name"]) as batches:
         names = {name for batch in batches for name in batch["name"].unique().to_pylist()}
     replaced = [key(name) for name in (names | {None}) - figures.keys()]
-    if gate.name == GateSettings().name:
-        replaced += [_version_1_key(gate.by_label, window, name) for name in result.domains]
+    if gate.name == GateSettings().name:  # format version 1 had one summary, under other keys
+        replaced += [
+            version_1_summary_key(gate.by_label, window.since, window.until, name)
+            for name in result.domains
+        ]
     sink.upsert(pa.Table.from_pylist(rows, _SUMMARY))
     sink.publish(without=[pa.table({"summary_key": pa.array(replaced, pa.string())})])
 
 
-def _version_1_key(by: str, window: WindowSettings, name: str) -> str:
-    """The key that format version 1 gave this row, which the new row replaces."""
-    return digest(repr([{"gated_by": by, "since": window.since, "until": window.until}, name]), 32)
-
-
 def _publish_review(result: GateResult, settings: Settings) -> None:
-    """The worst flagged rows of the window that was gated last."""
+    """Replace the review queue with this window's worst flagged rows."""
     queues = [
         worst.append_column("review_rank", pa.array(range(1, len(worst) + 1), pa.int64()))
         for counts in result.counted.slices.values()

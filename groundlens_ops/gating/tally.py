@@ -23,10 +23,20 @@ from groundlens_ops.schema.source import BATCH_ROWS, rebatched
 LoadCalibration = Callable[[str], Calibration]
 """Gives the calibration with an id. It is cached, and so cheap to call again."""
 
+# Rows are summed into buckets by their prompt, as geometry/drift.py explains. These index the three
+# quantities that a bucket sums. Stored windows have this shape, so it cannot change.
 ROWS, FLAGS, P_VALUES = range(3)
 BUCKETS = 128
+BUCKETS_SHAPE = (3, BUCKETS)
+# The edges of the report's histogram of `grounding`. They reach further on the side of bad rows.
 BINS = np.linspace(-8, 4, 25)
+# Each slice takes memory and a place in the stored window, so refuse `--by` on a column like `id`.
 MOST_SLICES = 5000
+# Much of the cost of counting is paid for each slice in each batch, so batches are large.
+_ROWS_AT_A_TIME = 8 * BATCH_ROWS
+# A hash's last hex digits are enough to choose a bucket, and have few distinct values to look up.
+_BUCKET_DIGITS = 3
+# The columns that the gate reads, and those that it keeps of the worst rows.
 REQUIRED = (
     "id",
     "domain",
@@ -46,10 +56,12 @@ _REVIEWED = ("id", "domain", "p_value", "grounding", "evidence", "text_hash")
 
 @dataclass
 class Slice:
-    """A domain's rows, or those with one value of the gate's `by` columns.
+    """The counts for one domain's rows, or for the rows with one value of the `by` columns.
 
     `buckets` holds, for the rows that each calibration `scored`, (3, BUCKETS) sums of: rows, rows
-    within the false-flag budget, and p-values. `days` maps a date to [rows with scores, flagged].
+    within the false-flag budget, and p-values. `histograms` counts `grounding` by calibration id
+    and basis. `days` maps a date to [rows with scores, flagged]. `worst` holds the flagged rows
+    with the lowest `grounding`.
     """
 
     name: str
@@ -58,7 +70,7 @@ class Slice:
     without_context: int = 0
     without_time: int = 0
     buckets: dict[str, Floats] = field(
-        default_factory=lambda: defaultdict(lambda: np.zeros((3, BUCKETS)))
+        default_factory=lambda: defaultdict(lambda: np.zeros(BUCKETS_SHAPE))
     )
     histograms: dict[tuple[str, str], Floats] = field(
         default_factory=lambda: defaultdict(lambda: np.zeros(len(BINS) - 1))
@@ -74,9 +86,9 @@ class Slice:
     def with_scores(self) -> int:
         return sum(self.statuses[status] for status in HAS_SCORES)
 
-    def total(self, row: int) -> float:
-        """The sum of ROWS, FLAGS or P_VALUES over all buckets."""
-        return float(sum(sums[row].sum() for sums in self.buckets.values()))
+    def total(self, quantity: int) -> float:
+        """Return the sum of ROWS, FLAGS or P_VALUES over all buckets."""
+        return float(sum(sums[quantity].sum() for sums in self.buckets.values()))
 
     @property
     def unscored(self) -> int:
@@ -85,9 +97,10 @@ class Slice:
 
 @dataclass(frozen=True)
 class Tally:
-    """`latest_run` has the same slices for just the rows that the latest scoring run wrote.
+    """The counts for a whole window, by the key of each slice.
 
-    `times` are the first and last `event_time`, or without that column `scored_at`.
+    `latest_run` has the same slices for just the rows that the latest scoring run wrote. `times`
+    are the first and last `event_time`, or without that column `scored_at`.
     """
 
     slices: dict[str, Slice]
@@ -95,7 +108,7 @@ class Tally:
     times: tuple[datetime, datetime] | None
 
     def fingerprint(self) -> list[tuple[str, int, int, float]]:
-        """Figures that are the same whenever the same rows are counted."""
+        """Return figures that are the same whenever the same rows are counted."""
         return [
             (key, s.rows, s.flagged, round(s.total(P_VALUES), 3)) for key, s in self.slices.items()
         ]
@@ -107,11 +120,12 @@ def tally(
     load: LoadCalibration,
     latest_run_since: datetime | None = None,
 ) -> Tally:
+    """Count the window's rows by slice, and again just the rows scored from `latest_run_since`."""
     gate, window = settings.gate, settings.window
     slices: dict[str, Slice] = {}
     latest_run: dict[str, Slice] = {}
     moments: list[datetime] = []
-    for batch in rebatched(batches, 8 * BATCH_ROWS):
+    for batch in rebatched(batches, _ROWS_AT_A_TIME):
         if window.is_set:
             batch = batch.filter(in_window(batch["event_time"], batch["scored_at"], window))
         batch = _with_keys(batch, gate.by_columns)
@@ -120,26 +134,31 @@ def tally(
             raise InputError(f"`{gate.by_label}` has over {MOST_SLICES:,} values to judge.")
         _add(slices, batch, load, gate.review_rows)
         if latest_run_since:
-            _add(latest_run, batch.filter(pc.field("scored_at") >= latest_run_since), load, 0)
+            newest = batch.filter(pc.field("scored_at") >= latest_run_since)
+            _add(latest_run, newest, load, review_rows=0)
     times = (min(moments), max(moments)) if moments else None
     return Tally(dict(sorted(slices.items())), latest_run, times)
 
 
 def in_window(event_times: pa.Array, seen_at: pa.Array, window: WindowSettings) -> pa.Array:
-    """Which rows may lie in the window. One without a time may, unless it was seen before then."""
+    """Return which rows may lie in the window.
+
+    A row without a time may, unless it was scored or rejected (`seen_at`) before the window began.
+    """
     has_begun = window.since is not None and window.since <= datetime.now(UTC)
     possible = pc.greater_equal(seen_at, window.since) if has_begun else True
     return pc.coalesce(within(event_times, window), possible, True)
 
 
 def histogram(scores: Floats) -> Floats:
-    """The outermost bins also hold all that lies beyond them."""
+    """Count the scores in `BINS`. The outermost bins also hold all that lies beyond them."""
     return np.histogram(np.clip(scores, BINS[0], BINS[-1]), BINS)[0].astype(float)
 
 
 def _add(
     slices: dict[str, Slice], batch: pa.Table, load: LoadCalibration, review_rows: int
 ) -> None:
+    """Add each row of a batch from `_with_keys` to its slice."""
     for rows in _split(batch, "_slice"):
         counts = slices.setdefault(rows["_slice"][0].as_py(), Slice(rows["_name"][0].as_py()))
         _count(counts, rows, review_rows)
@@ -148,13 +167,14 @@ def _add(
 
 
 def _with_keys(batch: pa.Table, by: Sequence[str]) -> pa.Table:
+    """Add each row's slice key and name, bucket and time, as columns that start with `_`."""
     values = [as_text(batch[column]).fill_null("") for column in by]
     keys = [
         map_distinct(value, normalise, pa.string()) if column == "domain" else value
         for column, value in zip(by, values, strict=True)
     ]
     prompts = batch["prompt_hash" if "prompt_hash" in batch.column_names else "text_hash"]
-    endings = pc.utf8_slice_codeunits(prompts.fill_null(""), -3)
+    endings = pc.utf8_slice_codeunits(prompts.fill_null(""), -_BUCKET_DIGITS)
     added = {
         "_name": _combined(values),
         "_slice": _combined(keys),
@@ -167,7 +187,7 @@ def _with_keys(batch: pa.Table, by: Sequence[str]) -> pa.Table:
 
 
 def _combined(values: Sequence[pa.Array]) -> pa.Array:
-    """The values of several columns as one text. One that holds the separator is quoted."""
+    """Join the values of several columns into one text, quoting any that holds a separator."""
 
     def quoted(value: str) -> str:
         return json.dumps(value, ensure_ascii=False) if "/" in value or '"' in value else value
@@ -180,6 +200,7 @@ def _combined(values: Sequence[pa.Array]) -> pa.Array:
 
 
 def _split(rows: pa.Table, column: str) -> Iterator[pa.Table]:
+    """Yield one table for each value of the column."""
     keys = rows[column].fill_null("").combine_chunks().dictionary_encode().indices.to_numpy()
     sizes = np.bincount(keys)
     ordered = rows.take(np.argsort(keys, kind="stable")) if len(sizes) > 1 else rows
@@ -188,6 +209,7 @@ def _split(rows: pa.Table, column: str) -> Iterator[pa.Table]:
 
 
 def _count(counts: Slice, rows: pa.Table, review_rows: int) -> None:
+    """Add the rows' statuses, flags and days to their slice, and keep the worst rows."""
     counts.statuses.update(
         {c["values"]: c["counts"] for c in rows["status"].value_counts().to_pylist()}
     )
@@ -204,7 +226,11 @@ def _count(counts: Slice, rows: pa.Table, review_rows: int) -> None:
 
 
 def _count_scores(counts: Slice, rows: pa.Table, calibration: Calibration) -> None:
-    """By `p_value` and not `flagged`, which a fixed DGI cut takes out of the budget's hands."""
+    """Add rows that one calibration scored to the slice's buckets and histograms.
+
+    FLAGS is counted from `p_value` and not from `flagged`, which does not follow the budget where a
+    fixed DGI cut is set.
+    """
     if rows["p_value"].null_count:
         raise InputError("Some rows have the status `scored` but no `p_value`.")
     p_values, bucket = rows["p_value"].to_numpy(), rows["_bucket"].to_numpy()
