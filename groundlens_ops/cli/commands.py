@@ -7,22 +7,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from groundlens_ops.cli.plumbing import (
-    Decorator,
-    RedactingGroup,
-    Reply,
-    argument,
-    pairs,
-    setting,
-    stack,
-    with_settings,
-)
+from groundlens_ops.cli.flags import Decorator, argument, pairs, setting, stack
+from groundlens_ops.cli.redacting_group import RedactingGroup
+from groundlens_ops.cli.runner import Reply, with_settings
 
 if TYPE_CHECKING:
     from groundlens_ops.config import Settings
 
 
-def reads(section: str) -> Decorator:
+def source_flags(section: str) -> Decorator:
+    """Add the flags that say how to read the source in this section of the settings."""
     return stack(
         setting("--table", f"{section}.table", "The table to read, in a database."),
         setting("--query", f"{section}.query", "Or the query to read."),
@@ -36,8 +30,8 @@ def reads(section: str) -> Decorator:
     )  # fmt: skip
 
 
-store = setting("--store", "store", "Folder or bucket URL of the calibrations.")
-encodes = stack(
+store_flag = setting("--store", "store", "Folder or bucket URL of the calibrations.")
+encoder_flags = stack(
     setting("--model", "encoder.model", "sentence-transformers name or folder."),
     setting("--backend", "encoder.backend", "auto, openvino or torch."),
     setting(
@@ -45,22 +39,22 @@ encodes = stack(
         metavar="MODULE:CLASS",
     ),
 )  # fmt: skip
-window = stack(
+window_flags = stack(
     setting("--since", "window.since", "From this event_time on.", metavar="TIME"),
     setting("--until", "window.until", "Up to, but not including, this one.", metavar="TIME"),
 )
-judges = stack(
+gate_flags = stack(
     argument("SCORED", "output.target"),
-    store,
+    store_flag,
     setting("--table", "output.table", "In a database.  [default: scored_responses]"),
     setting("--query", "gate.query", "Or a query that gives scored rows."),
     setting(
         "--by", "gate.by", "A column to judge by; give several for their combinations.  "
         "[default: domain]", multiple=True, metavar="COLUMN",
     ),
-    window,
+    window_flags,
 )  # fmt: skip
-fits = stack(
+calibration_flags = stack(
     setting("--budget", "calibration.false_flag_budget", "Share of good answers to flag."),
     setting("--suite", "validation.suite", "Your Great Expectations suite, as JSON."),
     setting("--entailment", "calibration.entailment", "Add the NLI signal (slow).", is_flag=True),
@@ -92,8 +86,8 @@ def init(_settings: Settings, folder: Path) -> Reply:
 
 
 @main.command()
-@store
-@encodes
+@store_flag
+@encoder_flags
 @with_settings
 def run(settings: Settings) -> Reply:
     """Calibrate, score and gate, as the settings say."""
@@ -120,12 +114,12 @@ def run(settings: Settings) -> Reply:
 
 @main.command()
 @argument("REFERENCE", "reference.source")
-@store
+@store_flag
 @click.option("--domain", "only", multiple=True, metavar="NAME", help="Just this domain.")
 @click.option("--accept", is_flag=True, help="Promote although it differs from the active one.")
-@fits
-@reads("reference")
-@encodes
+@calibration_flags
+@source_flags("reference")
+@encoder_flags
 @with_settings
 def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
     """Fit, check and promote a calibration for each domain."""
@@ -141,7 +135,7 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
 
 @main.command()
 @argument("INPUT", "responses.source")
-@store
+@store_flag
 @setting("--out", "output.target", "A .parquet or .csv file, or a database URL.")
 @setting("--out-table", "output.table", "In a database.  [default: scored_responses]")
 @setting(
@@ -149,7 +143,7 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
 )
 @setting("--dgi-cut", "scoring.dgi_cut", "Flag by a fixed DGI instead, such as 0.30.")
 @setting("--evidence-text", "scoring.evidence_text", "Quote the text in evidence.", is_flag=True)
-@window
+@window_flags
 @setting("--shard", "job.shard", "Score one share of the ids, such as 2/4.", metavar="I/N")
 @setting("--full", "job.full", "Ignore the watermark, and compare every row.", is_flag=True)
 @setting("--rescore", "job.rescore", "Score unchanged rows again.", is_flag=True)
@@ -158,8 +152,8 @@ def calibrate(settings: Settings, only: tuple[str, ...], accept: bool) -> Reply:
 @setting(
     "--max-pruned", "job.max_pruned", "Most of the table to prune.  [default: 0.5]", metavar="SHARE"
 )
-@reads("responses")
-@encodes
+@source_flags("responses")
+@encoder_flags
 @with_settings
 def score(settings: Settings) -> Reply:
     """Score new and edited responses with the active calibrations."""
@@ -172,7 +166,7 @@ def score(settings: Settings) -> Reply:
 
 
 @main.command()
-@judges
+@gate_flags
 @setting(
     "--fail-on", "gate.fail_on", "Also warn or insufficient_data.", multiple=True, metavar="OUTCOME"
 )
@@ -189,7 +183,7 @@ def gate(settings: Settings, accept: bool) -> Reply:
 
 
 @main.command()
-@judges
+@gate_flags
 @setting("--out", "report.path", "The HTML file.  [default: report.html]")
 @click.option("--input", "source", metavar="INPUT", help="Where the rows' text is, to show it.")
 @setting("--input-table", "responses.table", "Its table, in a database.")
@@ -215,7 +209,7 @@ def report(settings: Settings, source: str | None) -> Reply:
 
 @main.command()
 @click.argument("domain")
-@store
+@store_flag
 @click.option("--to", metavar="ID", help="An earlier calibration.  [default: the one before]")
 @with_settings
 def rollback(settings: Settings, domain: str, to: str | None) -> Reply:
@@ -238,8 +232,8 @@ def rollback(settings: Settings, domain: str, to: str | None) -> Reply:
 )
 @click.option("--domain", "only", multiple=True, metavar="NAME", help="Just this domain.")
 @click.option("--seed", type=click.IntRange(0), help="To draw the same rows again.")
-@window
-@reads("responses")
+@window_flags
+@source_flags("responses")
 @with_settings
 def sample(
     settings: Settings, out: str, rows: int, only: tuple[str, ...], seed: int | None
@@ -256,9 +250,9 @@ def sample(
 @main.command()
 @argument("LABELLED", "reference.source")
 @click.option("--one-domain", is_flag=True, help="Treat all rows as one domain.")
-@fits
-@reads("reference")
-@encodes
+@calibration_flags
+@source_flags("reference")
+@encoder_flags
 @with_settings
 def evaluate(settings: Settings, one_domain: bool) -> Reply:
     """Measure how well each signal finds your rows with grounded = 0."""
@@ -272,7 +266,7 @@ def evaluate(settings: Settings, one_domain: bool) -> Reply:
 
 
 @main.command()
-@store
+@store_flag
 @with_settings
 def status(settings: Settings) -> Reply:
     """Show each domain's active calibration, its age and the last failure."""

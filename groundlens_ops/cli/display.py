@@ -32,7 +32,10 @@ _COLOURS = {
     **dict.fromkeys(["too_small", "held", "provisional", "warn", "insufficient_data"], "yellow"),
     **dict.fromkeys(["rejected", "uncalibrated", "fail"], "red"),
 }
+# Often enough to show that a job is alive, and seldom enough not to fill a scheduler's log.
 _SECONDS_BETWEEN_LOG_LINES = 30
+# A log or pipe has no width, and at rich's default of 80 the tables would fold.
+_WIDTH_WITHOUT_TERMINAL = 160
 
 
 def prepare_streams() -> None:
@@ -46,7 +49,7 @@ def prepare_streams() -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar on a terminal; elsewhere a log line now and then."""
+    """Yield a progress callback that draws a bar on a terminal, and elsewhere logs now and then."""
     from rich import progress as bars
 
     console = Console(stderr=True)
@@ -71,24 +74,26 @@ def progress_bars() -> Iterator[Progress]:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A header that starts with ">" is of a column aligned to the right."""
+    """Print a table. A header that starts with ">" aligns its column to the right."""
     columns = [
         Column(h.lstrip(">"), justify="right" if h.startswith(">") else "left", overflow="fold")
         for h in headers
     ]
-    grid = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+    rendered = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         cells = ["-" if cell is None else _printable(str(cell)) for cell in row]
-        grid.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
+        rendered.add_row(*(Text(cell, _COLOURS.get(cell, "")) for cell in cells))
     console = Console()
-    (console if console.is_terminal else Console(width=160)).print(grid)
+    (console if console.is_terminal else Console(width=_WIDTH_WITHOUT_TERMINAL)).print(rendered)
 
 
 def line(text: str, style: str = "") -> None:
+    """Print one line of plain text, in a rich style such as "bold red"."""
     Console().print(Text(_printable(text), style), soft_wrap=True)
 
 
 def scaffolded(folder: Path, written: list[Path]) -> None:
+    """Print the files that `init` wrote, and the command to run next."""
     for path in written:
         line(f"wrote {path}")
     move = "" if folder == Path() else f"cd {shlex.quote(str(folder))} && "
@@ -96,13 +101,14 @@ def scaffolded(folder: Path, written: list[Path]) -> None:
 
 
 def calibrated(result: CalibrateResult) -> None:
+    """Print each domain's outcome, and the checks that failed or warned."""
     rows = []
     for name, domain in result.domains.items():
-        own, failed = domain.calibration, [n for n, c in domain.checks.items() if not c.passed]
+        calibration = domain.calibration
+        failed = [check for check, verdict in domain.checks.items() if not verdict.passed]
         summary = f"failed {', '.join(failed)}" if failed else f"all {len(domain.checks)} passed"
-        rows.append(
-            [name, domain.outcome, own.n_pairs, f"{own.r_bar:.3f}", f"{own.kappa:.1f}", summary]
-        )
+        figures = [calibration.n_pairs, f"{calibration.r_bar:.3f}", f"{calibration.kappa:.1f}"]
+        rows.append([name, domain.outcome, *figures, summary])
     table(["domain", "outcome", ">pairs", ">R̄", ">κ̂", "checks"], rows)
     for name, domain in result.domains.items():
         for check, verdict in domain.checks.items():
@@ -114,6 +120,7 @@ def calibrated(result: CalibrateResult) -> None:
 
 
 def scored(result: ScoreResult) -> None:
+    """Print a scoring run's counts, and where to look for the rows that got no scores."""
     counts = result.as_json()
     names = ["rows", "scored", "unchanged", "unscored", "flagged"]
     table([f">{name}" for name in names], [[f"{counts[name]:,}" for name in names]])
@@ -132,6 +139,7 @@ def scored(result: ScoreResult) -> None:
 
 
 def gated(result: GateResult) -> None:
+    """Print each slice's verdict, the reasons, and the gate's outcome."""
     rows = [
         [
             name,
@@ -153,6 +161,7 @@ def gated(result: GateResult) -> None:
 
 
 def evaluated(result: Evaluation) -> None:
+    """Print each signal's figures, for each domain and for all together."""
     pooled = [("All domains", result.pooled)] if len(result.domains) > 1 else []
     for name, summary in [*result.domains.items(), *pooled]:
         line(f"{name}: {summary.rows:,} rows, {summary.ungrounded:,} ungrounded", "bold")
@@ -176,14 +185,15 @@ def evaluated(result: Evaluation) -> None:
 
 
 def status(domains: Mapping[str, DomainStatus]) -> None:
+    """Print each domain's active calibration and last failure."""
     rows = []
     for name, domain in domains.items():
-        own, failure = domain.active, domain.history.last_failure
-        figures = own and [
-            own.calibration_id,
+        active, failure = domain.active, domain.history.last_failure
+        figures = active and [
+            active.calibration_id,
             f"{domain.history.age_days:.1f}",
-            own.n_pairs,
-            f"{own.kappa:.1f}",
+            active.n_pairs,
+            f"{active.kappa:.1f}",
         ]
         failed = failure and f"{failure.at:%Y-%m-%d %H:%M} {', '.join(failure.failed)}"
         rows.append([name, domain.state, *(figures or [None] * 4), failed])
@@ -195,4 +205,5 @@ def _share(value: float | None) -> str | None:
 
 
 def _printable(text: str) -> str:
+    """Replace control characters with spaces, so that data cannot steer the terminal."""
     return "".join(c if c.isprintable() else " " for c in text)

@@ -6,6 +6,7 @@ from pathlib import Path
 from groundlens_ops.errors import InputError
 
 _PACKAGE = Path(__file__).parent.parent
+# Each file of the new project, and the file in this package that it is a copy of.
 _FILES = {
     "groundlens.toml": "templates/groundlens.toml",
     "data/reference.csv": "sample/reference.csv",
@@ -18,6 +19,7 @@ _FILES = {
 
 
 def scaffold(folder: Path) -> list[Path]:
+    """Copy the project's files into the folder, and return them. Never overwrite a file."""
     targets = [folder / name for name in _FILES]
     if present := [str(target) for target in targets if target.exists()]:
         raise InputError(f"Nothing was written, since these exist already: {', '.join(present)}.")
