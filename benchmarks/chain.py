@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.common import load, main, ours, table, timed
+from benchmarks.common import load, main, run_cli, table, timed
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS = """
@@ -16,6 +16,7 @@ output.target = "scored.parquet"
 
 
 def run(reference: pd.DataFrame, responses: pd.DataFrame) -> None:
+    """Run the Dagster demo on these tables, and print the rows by domain and status."""
     reference.to_parquet("reference.parquet")
     responses.to_parquet("responses.parquet")
     Path("groundlens.toml").write_text(SETTINGS)
@@ -26,7 +27,7 @@ def run(reference: pd.DataFrame, responses: pd.DataFrame) -> None:
         "DAGSTER_DISABLE_TELEMETRY": "1",
     }
     demo = timed(sys.executable, "-m", "pipelines.demo", env=env, codes=(0, 1))
-    print(ours("calibrate", codes=(0, 1)).output)
+    print(run_cli("calibrate", codes=(0, 1)).output)
     counts = (
         pd.read_parquet("scored.parquet")
         .groupby(["domain", "status"])["flagged"]
@@ -40,12 +41,14 @@ def run(reference: pd.DataFrame, responses: pd.DataFrame) -> None:
 
 
 def medquad(data: Path) -> None:
+    """Calibrate on each domain's first 200 rows, and score the rest."""
     rows = load(data, "medquad")
     reference = rows.groupby("domain").head(200)
     run(reference, rows.drop(reference.index))
 
 
 def expertqa(data: Path) -> None:
+    """Calibrate on 70% of each domain's rows, and score the rest."""
     rows = load(data, "expertqa")
     reference = rows.groupby("domain").sample(frac=0.7, random_state=0)
     run(reference, rows.drop(reference.index))

@@ -1,4 +1,4 @@
-"""The public data sets, and calibrations fitted on parts of them."""
+"""What the benchmarks share: data sets, fits on parts of them, timed processes and tables."""
 
 import argparse
 import os
@@ -26,6 +26,7 @@ COMMAND = (sys.executable, "-m", "groundlens_ops")
 
 
 def main(parts: Mapping[str, Callable[[Path], None]], description: str | None) -> None:
+    """Run the parts that the command line names, each in an empty temporary folder."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder of data sets, as NAME.csv.gz")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default all")
@@ -38,23 +39,26 @@ def main(parts: Mapping[str, Callable[[Path], None]], description: str | None) -
 
 
 def load(data: Path, name: str, rows: int | None = None) -> pd.DataFrame:
+    """Read a data set, or its first `rows`, with every value as text."""
     return pd.read_csv(data / f"{name}.csv.gz", dtype=str, keep_default_na=False, nrows=rows)
 
 
 def candidates(frame: pd.DataFrame, **overrides: Any) -> dict[str, Candidate]:
+    """Validate and embed the rows as a reference, and return each domain ready to be fitted."""
     settings = Settings().override(**overrides)
     domains = steps.validate(settings, steps.read(settings, from_pandas(frame)))
     return {pairs.name: Candidate.of(steps.embed(settings, pairs), settings) for pairs in domains}
 
 
 def pooled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Put all rows in one domain, keeping the groups of different domains apart."""
     return frame.assign(group=frame["domain"] + frame["group"], domain="all")
 
 
 def draw_groups(
     candidate: Candidate, count: int, rng: np.random.Generator, *, verified: bool = True
 ) -> Mask:
-    """All rows of `count` groups that, unless told otherwise, each have a verified answer."""
+    """Pick all rows of `count` random groups. With `verified`, each has a verified answer."""
     examples = candidate.examples
     chosen = rng.choice(
         np.unique(examples.groups[examples.verified | (not verified)]), count, replace=False
@@ -63,11 +67,12 @@ def draw_groups(
 
 
 def fit_on(candidate: Candidate, rows: Mask, rng: np.random.Generator) -> Calibration:
+    """Fit a calibration on these rows, under a new random id."""
     return fit(replace(candidate[rows], calibration_id=rng.bytes(8).hex())).calibration
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Markdown, a row at a time, since rows can take minutes."""
+    """Print a Markdown table a row at a time, since a row can take minutes."""
     print("| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
         print(
@@ -77,6 +82,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 @dataclass(frozen=True)
 class Run:
+    """A finished process's wall-clock time, peak memory and standard output."""
+
     seconds: float
     peak_mb: float
     output: str
@@ -85,7 +92,7 @@ class Run:
 def timed(
     *command: object, env: Mapping[str, str] | None = None, codes: Sequence[int] = (0,)
 ) -> Run:
-    """A whole process, start to exit."""
+    """Run and measure a whole process. Raise unless its exit code is among `codes`."""
     # A child inherits its parent's peak memory, so a small process in between takes the reading.
     between = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
@@ -105,5 +112,6 @@ def timed(
     return Run(seconds, peak_mb, output)
 
 
-def ours(*arguments: object, codes: Sequence[int] = (0,)) -> Run:
+def run_cli(*arguments: object, codes: Sequence[int] = (0,)) -> Run:
+    """Run and measure `groundlens-ops` with these arguments."""
     return timed(*COMMAND, *arguments, codes=codes)

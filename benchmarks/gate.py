@@ -1,4 +1,4 @@
-"""How often the gate cries wolf, and what it catches, on resampled real scores."""
+"""How often the gate raises a false alarm, and what it catches, on resampled real scores."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,8 +19,14 @@ from groundlens_ops.gating.slice_tests import SliceTests
 from groundlens_ops.gating.tally import BUCKETS, FLAGS, Slice
 from groundlens_ops.gating.windows import Sums, window_name
 
-DOMAINS, RUNS, CALIBRATIONS, EARLIER = 30, 400, 120, 7
-HISTORIES, ROWS = 100, 2000
+# The domains that share one gate run's false alarms, and the windows of a baseline: a week.
+DOMAINS, EARLIER = 30, 7
+# Repeats: gate runs for each figure, references drawn for each size, and simulated histories.
+RUNS, CALIBRATIONS, HISTORIES = 400, 120, 100
+# The rows of one window in a history.
+ROWS = 2000
+# Each calibration decides at most this many unseen rows, to bound the benchmark's time.
+MOST_UNSEEN = 1500
 # Swapped answers are nearly all flagged, so this share adds 9 points to the flag rate.
 STEP = 0.095
 LIMITS = GateSettings()
@@ -37,7 +43,7 @@ class Population:
     bad: tuple[Floats, Ints]
 
     def window(self, rows: int, bad: float, rng: Rng, *, one_prompt: bool = False) -> Slice:
-        """What the gate's pass over a table makes of rows drawn with replacement."""
+        """Draw rows with replacement, a share `bad` of them bad, and count them as a slice."""
         counts, name = Slice("domain"), self.calibration.calibration_id
         wrong, bad_rows = rng.binomial(rows, bad), self.bad
         if one_prompt:
@@ -53,7 +59,10 @@ class Population:
         return counts
 
     def outcome(self, rows: int, usual: float, now: float, earlier: int, rng: Rng) -> str:
-        """Of one window, after `earlier` ones that are all taken as its baseline."""
+        """Return the outcome of a window with a share `now` of bad rows.
+
+        Its baseline is `earlier` windows, each with the share `usual`.
+        """
         baseline = [dict(self.window(rows, usual, rng).buckets) for _ in range(earlier)]
         counts, precedent = self.window(rows, now, rng), Precedent([baseline])
         tests = SliceTests(counts, lambda _: self.calibration, precedent, DOMAINS, LIMITS)
@@ -72,6 +81,7 @@ class History:
     calibrations: dict[str, Calibration] = field(default_factory=dict)
 
     def gate(self, number: int, bad: float = 0, rows: int = ROWS, one_prompt: bool = False) -> str:
+        """Draw and judge the `number`th window, learn from it, and return its outcome."""
         end = datetime(2027, 1, 1, tzinfo=UTC) + timedelta(hours=number * self.hours)
         name, calibration = window_name(end, "window"), self.population.calibration
         self.calibrations[calibration.calibration_id] = calibration
@@ -86,7 +96,11 @@ class History:
 
 
 class Traffic:
-    """The bad rows are those of `wrong`, or else those of `candidate` that are labelled so."""
+    """Makes populations from one domain's rows.
+
+    The bad rows are the rows of `wrong`, or else the rows of `candidate` that are labelled
+    ungrounded.
+    """
 
     def __init__(self, candidate: Candidate, rng: Rng, wrong: Candidate | None = None) -> None:
         self.candidate, self.wrong, self.rng = candidate, wrong, rng
@@ -94,48 +108,53 @@ class Traffic:
         self.bucket_of = {label: rng.integers(BUCKETS) for label in self.labels.unique()}
 
     def populations(self, groups: int) -> list[Population]:
+        """Return a population for each of many random references with this many groups."""
         draws = (draw_groups(self.candidate, groups, self.rng) for _ in range(CALIBRATIONS))
         return [self.population(seen, seen) for seen in draws]
 
     def promotion(self, groups: int) -> tuple[Population, Population]:
-        """The same traffic under two calibrations, the second of which lacks one row."""
+        """Return the same traffic under two calibrations, the second of which lacks one row."""
         seen = draw_groups(self.candidate, groups, self.rng)
         fewer = seen.copy()
         fewer[self.rng.choice(np.flatnonzero(seen & self.candidate.examples.verified))] = False
         return self.population(seen, seen), self.population(fewer, seen)
 
     def population(self, reference: Mask, seen: Mask) -> Population:
+        """Calibrate on `reference`, and score the groups that are not among the `seen` rows."""
         calibration = fit_on(self.candidate, reference & self.candidate.examples.verified, self.rng)
         unseen = set(self.labels[~seen])
 
         def scored(rows: Candidate, verified: bool) -> tuple[Floats, Ints]:
             labels = rows.examples.rows["group"].to_pandas()
             chosen = np.flatnonzero(labels.isin(unseen) & (rows.examples.verified == verified))
-            buckets = labels[chosen[:1500]].map(self.bucket_of).to_numpy(np.int64)
-            return decide(calibration, rows.measured[chosen[:1500]]).p_value, buckets
+            chosen = chosen[:MOST_UNSEEN]
+            buckets = labels[chosen].map(self.bucket_of).to_numpy(np.int64)
+            return decide(calibration, rows.measured[chosen]).p_value, buckets
 
         bad = scored(self.wrong or self.candidate, verified=self.wrong is not None)
         return Population(calibration, scored(self.candidate, verified=True), bad)
 
 
 def worst(outcomes: Iterable[str]) -> str:
+    """Return the worst outcome, counting `insufficient_data` as a warning."""
     found = set(outcomes) - {"pass"}
     return "fail" if "fail" in found else "warn" if found else "pass"
 
 
 def shares(outcomes: Sequence[str]) -> list[str]:
-    return [f"{outcomes.count(wanted) / len(outcomes):.1%}" for wanted in ("fail", "pass")]
+    """Return the shares of the outcomes that fail and that pass."""
+    return [f"{outcomes.count(outcome) / len(outcomes):.1%}" for outcome in ("fail", "pass")]
 
 
 def medicine(data: Path, rng: Rng) -> tuple[Candidate, Candidate]:
-    """Expertqa's largest domain as it is, and with its answers moved to other questions."""
+    """Return expertqa's largest domain as it is, and with its answers moved to other questions."""
     rows = load(data, "expertqa").query("domain == 'Healthcare / Medicine'")
     [right], [swapped] = candidates(rows).values(), candidates(swap(rows, rng)).values()
     return right, swapped
 
 
 def windows(data: Path) -> None:
-    """One window against the reference, and against a sound baseline."""
+    """Judge single windows against the reference, and against a sound baseline."""
     rng = np.random.default_rng(0)
     expert, swapped = medicine(data, rng)
     others = [
@@ -144,11 +163,13 @@ def windows(data: Path) -> None:
     ]
     qa = candidates(load(data, "ragtruth").query("domain == 'qa'"))["qa"]
 
-    def outcomes(of: list[Population], count: int, bad: float, earlier: int) -> list[str]:
+    def outcomes(populations: list[Population], count: int, bad: float, earlier: int) -> list[str]:
         def some_rows() -> int:
             return int(np.exp(rng.uniform(np.log(500), np.log(50_000))))
 
-        return [p.outcome(some_rows(), 0, bad, earlier, rng) for p in rng.choice(of, count)]
+        return [
+            p.outcome(some_rows(), 0, bad, earlier, rng) for p in rng.choice(populations, count)
+        ]
 
     def rows() -> Iterator[list[object]]:
         # RAGTruth qa has 112 groups, so a reference of 100 leaves just 12 to draw from.
@@ -172,7 +193,7 @@ def windows(data: Path) -> None:
 
 
 def last_outcomes(first: Population, promoted: Population, rng: Rng) -> Iterator[tuple[str, str]]:
-    """Each case's name, and the outcome of its last window. All begin with a quiet week."""
+    """Yield each scenario's name and its last window's outcome. All begin with a quiet week."""
     daily, hourly = History(first, rng), History(first, rng, hours=1)
     for number in range(-EARLIER, 0):
         daily.gate(number)
@@ -200,7 +221,7 @@ def last_outcomes(first: Population, promoted: Population, rng: Rng) -> Iterator
 
 
 def histories(data: Path) -> None:
-    """Windows in turn, with a baseline that learns from them as it does in use."""
+    """Judge windows in turn, with a baseline that learns from them as it does in use."""
     rng = np.random.default_rng(1)
     expert, swapped = medicine(data, rng)
     traffic = Traffic(expert, rng, swapped)
@@ -208,8 +229,8 @@ def histories(data: Path) -> None:
     def rows() -> Iterator[list[object]]:
         for groups in (100, 20):
             runs = [dict(last_outcomes(*traffic.promotion(groups), rng)) for _ in range(HISTORIES)]
-            for case in runs[0]:
-                yield [groups, case, *shares([run[case] for run in runs])]
+            for scenario in runs[0]:
+                yield [groups, scenario, *shares([run[scenario] for run in runs])]
 
     table(["reference groups", "case", "fail", "pass"], rows())
 

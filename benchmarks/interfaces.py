@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.common import load, main, ours, table, timed
+from benchmarks.common import load, main, run_cli, table, timed
 
 LARGE = int(os.environ.get("LARGE_ROWS", "50000"))
 
@@ -37,7 +37,7 @@ score_dataframe(rows).write.mode("overwrite").parquet("spark")
 
 
 def one_sentence_answers(data: Path, rows: int) -> pd.DataFrame:
-    """Distinct short answers: the less there is to encode, the more an overhead shows."""
+    """Return distinct short answers: the less there is to encode, the more an overhead shows."""
     medquad = load(data, "medquad")
     sentences = medquad.assign(response=medquad["response"].str.split(r"(?<=\.)\s+")).explode(
         "response"
@@ -52,6 +52,7 @@ def one_sentence_answers(data: Path, rows: int) -> pd.DataFrame:
 
 
 def interfaces(data: Path) -> None:
+    """Time the same scoring job through each interface, against the command line."""
     Path("groundlens.toml").write_text(
         'responses.source = "in.parquet"\noutput.target = "out.parquet"'
     )
@@ -69,7 +70,7 @@ def interfaces(data: Path) -> None:
     timed(sys.executable, "-m", "airflow", "db", "migrate", env=env)
     frame = one_sentence_answers(data, LARGE + 200)
     frame[:200].to_parquet("reference.parquet")
-    ours("calibrate", "reference.parquet")
+    run_cli("calibrate", "reference.parquet")
     commands = {
         "command line": ["-m", "groundlens_ops", "score"],
         "Python": ["-c", PYTHON],
@@ -91,33 +92,36 @@ def interfaces(data: Path) -> None:
 
 
 def commands(data: Path) -> None:
-    """Embeddings are cached by then, so these are the commands' own costs."""
+    """Time each command. Embeddings are cached by then, so the times are the commands' alone."""
 
     def rows() -> Iterator[list[object]]:
         expertqa = load(data, "expertqa")
         expertqa.to_parquet("experts.parquet")
-        ours("calibrate", "experts.parquet")
+        run_cli("calibrate", "experts.parquet")
         shutil.rmtree("store")
-        yield ["calibrate, 33 new domains", ours("calibrate", "experts.parquet").seconds]
-        yield ["calibrate, 33 unchanged domains", ours("calibrate", "experts.parquet").seconds]
-        yield ["--help", ours("--help").seconds]
-        yield ["status, 33 domains", ours("status").seconds]
+        yield ["calibrate, 33 new domains", run_cli("calibrate", "experts.parquet").seconds]
+        yield ["calibrate, 33 unchanged domains", run_cli("calibrate", "experts.parquet").seconds]
+        yield ["--help", run_cli("--help").seconds]
+        yield ["status, 33 domains", run_cli("status").seconds]
         expertqa[:300].to_parquet("in.parquet")
-        ours("score", "in.parquet", "--out", "out.parquet")
-        yield ["gate, 300 rows", ours("gate", "out.parquet", codes=(0, 1)).seconds]
-        yield ["report, 300 rows", ours("report", "out.parquet", "--input", "in.parquet").seconds]
+        run_cli("score", "in.parquet", "--out", "out.parquet")
+        yield ["gate, 300 rows", run_cli("gate", "out.parquet", codes=(0, 1)).seconds]
+        yield [
+            "report, 300 rows",
+            run_cli("report", "out.parquet", "--input", "in.parquet").seconds,
+        ]
         yield [
             "sample, 16,407 rows",
-            ours("sample", data / "medquad.csv.gz", "--out", "s.csv").seconds,
+            run_cli("sample", data / "medquad.csv.gz", "--out", "s.csv").seconds,
         ]
-        ours("evaluate", data / "ragtruth.csv.gz")
-        yield ["evaluate, 1,489 rows", ours("evaluate", data / "ragtruth.csv.gz").seconds]
+        run_cli("evaluate", data / "ragtruth.csv.gz")
+        yield ["evaluate, 1,489 rows", run_cli("evaluate", data / "ragtruth.csv.gz").seconds]
         for size in (1000, 10_000, 100_000):
             pairs = expertqa.sample(size, replace=True, random_state=0)
             pairs.assign(domain="all", group=range(size)).to_parquet("many.parquet")
             yield [
                 f"calibrate, {size:,} pairs",
-                ours("calibrate", "many.parquet", "--store", size).seconds,
+                run_cli("calibrate", "many.parquet", "--store", size).seconds,
             ]
 
     table(["command", "seconds"], ([name, f"{seconds:.2f}"] for name, seconds in rows()))

@@ -18,6 +18,10 @@ sys.modules["openvino_telemetry"] = None
 os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "NNCF_CI": "1"}
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+# The model's window, which the other libraries apply by themselves.
+WINDOW_TOKENS = 256
+# The method's fixed cut, and the length under which a vector has no direction.
+DGI_CUT, ZERO_LENGTH = 0.3, 1e-8
 OPTIONS = {
     "defaults": {},
     "bf16": {"model_kwargs": {"dtype": "bfloat16"}},
@@ -26,11 +30,12 @@ OPTIONS = {
 
 
 def encode(peer: str, folder: str, texts: list[str]) -> np.ndarray:
+    """Return the texts' embeddings, in their order, from the named peer."""
     if peer == "fastembed":
         from fastembed import TextEmbedding
 
         model = TextEmbedding(MINILM, specific_model_path=folder)
-        model.model.tokenizer.enable_truncation(256)  # the same window as the others
+        model.model.tokenizer.enable_truncation(WINDOW_TOKENS)
         model.model.tokenizer.enable_padding()
         order = np.argsort([len(text) for text in texts])  # it does not sort by itself
         vectors = np.array(list(model.embed([texts[i] for i in order], batch_size=32)))
@@ -56,12 +61,15 @@ def main(peer: str, model: str, source: str, calibration: str, output: str) -> N
     rows = pd.read_parquet(source)
     columns = [name for name in ("question", "response", "context") if name in rows]
     codes, texts = pd.factorize(pd.concat([rows[name] for name in columns]))
-    q, r, *c = np.split(encode(peer, model, texts.tolist())[codes], len(columns))
-    magnitude = np.linalg.norm(r - q, axis=1)
-    dgi = (r - q) @ json.loads(Path(calibration).read_text())["mu"] / np.maximum(magnitude, 1e-8)
-    scored = rows[["id"]].assign(dgi=dgi, magnitude=magnitude, flagged=dgi < 0.3)
-    if c:
-        scored["sgi"] = magnitude / np.maximum(np.linalg.norm(r - c[0], axis=1), 1e-8)
+    vectors = encode(peer, model, texts.tolist())[codes]
+    question, response, *context = np.split(vectors, len(columns))
+    mu = json.loads(Path(calibration).read_text())["mu"]
+    magnitude = np.linalg.norm(response - question, axis=1)
+    dgi = (response - question) @ mu / np.maximum(magnitude, ZERO_LENGTH)
+    scored = rows[["id"]].assign(dgi=dgi, magnitude=magnitude, flagged=dgi < DGI_CUT)
+    if context:
+        from_context = np.linalg.norm(response - context[0], axis=1)
+        scored["sgi"] = magnitude / np.maximum(from_context, ZERO_LENGTH)
     scored.to_parquet(output)
 
 

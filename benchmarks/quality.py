@@ -13,11 +13,17 @@ from groundlens_ops.calibration.pooling import pool
 from groundlens_ops.geometry.ranking import deal_folds
 from groundlens_ops.review.evaluation import Figures, evaluate
 
-SPLITS = 200
+# Random references for each figure of `budget`, and the unseen rows that each of them scores.
+SPLITS, UNSEEN_ROWS = 200, 300
+FOLDS = 5
+# In `swapped`, four folds of this many groups are still enough to calibrate on.
+FEWEST_GROUPS = 40
 ENTAILMENT = {"calibration": {"entailment": True}}
 
 
 def detection(data: Path) -> None:
+    """Measure how well the decision and each signal find the rows labelled ungrounded."""
+
     def cell(figures: Figures | None, *, full: bool = False) -> str | None:
         if figures is None or figures.interval is None:
             return None
@@ -54,17 +60,17 @@ def detection(data: Path) -> None:
 
 
 def swapped(data: Path) -> None:
-    """Every answer is moved to another group's prompt, and scored by a fit that saw neither."""
+    """Move every answer to another group's prompt, and score it by a fit that saw neither."""
     rng = np.random.default_rng(0)
 
     def caught(frame: pd.DataFrame) -> list[bool]:
         flags: list[bool] = []
         for name, candidate in candidates(frame).items():
             groups = candidate.examples.groups
-            if groups.max() + 1 < 40:
+            if groups.max() + 1 < FEWEST_GROUPS:
                 continue
-            folds = deal_folds(groups, candidate.examples.verified, 5, rng)
-            for fold in range(5):
+            folds = deal_folds(groups, candidate.examples.verified, FOLDS, rng)
+            for fold in range(FOLDS):
                 ids = candidate.examples.rows["id"].filter(folds == fold).to_pylist()
                 wrong = candidates(swap(frame[frame["id"].isin(ids)], rng))[name]
                 flags += decide(
@@ -73,21 +79,22 @@ def swapped(data: Path) -> None:
         return flags
 
     xquad = load(data, "xquad", 3000)
-    cases = {"expertqa": load(data, "expertqa")} | {
+    data_sets = {"expertqa": load(data, "expertqa")} | {
         f"xquad {k}": f for k, f in xquad.groupby("domain")
     }
-    results = ((name, caught(frame)) for name, frame in cases.items())
+    results = ((name, caught(frame)) for name, frame in data_sets.items())
     table(["data", "rows", "flagged"], ([n, len(f), f"{np.mean(f):.1%}"] for n, f in results))
 
 
 def swap(frame: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """The rows, each with the answer of a row from another group."""
+    """Return the rows, each with the answer of a row from another group."""
     groups = frame["group"].to_numpy()
     donors = [rng.choice(np.flatnonzero(groups != group)) for group in groups]
     return frame.assign(response=frame["response"].to_numpy()[donors])
 
 
 def budget(data: Path) -> None:
+    """Measure the share of unseen good answers that is flagged, by the size of the reference."""
     rng = np.random.default_rng(0)
 
     def row(name: str, candidate: Candidate, groups: int, *, labels: bool = False) -> list[object]:
@@ -97,8 +104,8 @@ def budget(data: Path) -> None:
             calibration = fit_on(
                 candidate, seen if labels else seen & candidate.examples.verified, rng
             )
-            unseen = rng.permutation(np.flatnonzero(~seen & candidate.examples.verified))[:300]
-            decided = decide(calibration, candidate.measured[unseen])
+            unseen = rng.permutation(np.flatnonzero(~seen & candidate.examples.verified))
+            decided = decide(calibration, candidate.measured[unseen[:UNSEEN_ROWS]])
             rates.append(decided.flagged.mean())
             bases.append(decided.basis[0])
             passed.append(all(check.passed for check in calibration.checks.values()))
@@ -131,7 +138,7 @@ def budget(data: Path) -> None:
 
 
 def faults(data: Path) -> None:
-    """References of 60 rows that are wrong on purpose, 40 of each kind."""
+    """Count the checks that fail on references of 60 rows that are wrong on purpose, 40 a fault."""
     rng = np.random.default_rng(0)
     expertqa, ragtruth = load(data, "expertqa"), load(data, "ragtruth").query("domain == 'qa'")
     words = np.array(" ".join(expertqa["response"][:200]).split())
@@ -144,28 +151,28 @@ def faults(data: Path) -> None:
             [frame, frame.assign(question=frame["response"], response=frame["question"])]
         )
 
-    kinds = {
+    make_faulty = {
         "pairs with their mirror images": lambda: mirrored(expertqa.sample(30, random_state=rng)),
         "random words": lambda: pd.DataFrame({"question": salad(60), "response": salad(60)}),
         "shuffled answers": lambda: swap(expertqa.sample(60, random_state=rng), rng),
         "shuffled answers, with context": lambda: swap(ragtruth.sample(60, random_state=rng), rng),
     }
 
-    def row(kind: str) -> list[object]:
-        frame = pd.concat([kinds[kind]().assign(domain=str(i)) for i in range(40)])
+    def row(fault: str) -> list[object]:
+        frame = pd.concat([make_faulty[fault]().assign(domain=str(i)) for i in range(40)])
         fits = [
             fit_on(candidate, np.ones(len(candidate.examples), bool), rng)
             for candidate in candidates(frame).values()
         ]
         failed = pd.DataFrame([{n: not c.passed for n, c in f.checks.items()} for f in fits])
         shares = [*failed[["kappa", "direction", "pairing"]].mean(), failed.any(axis=1).mean()]
-        return [kind, f"{np.median([f.kappa for f in fits]):.0f}", *(f"{s:.0%}" for s in shares)]
+        return [fault, f"{np.median([f.kappa for f in fits]):.0f}", *(f"{s:.0%}" for s in shares)]
 
-    table(["reference", "median κ̂", "kappa", "direction", "pairing", "any"], map(row, kinds))
+    table(["reference", "median κ̂", "kappa", "direction", "pairing", "any"], map(row, make_faulty))
 
 
 def provisional(data: Path) -> None:
-    """Each expertqa domain as a newcomer, scored by the pool of the others."""
+    """Score each expertqa domain as a newcomer, by the pool of the other domains."""
     rng = np.random.default_rng(0)
     domains = candidates(load(data, "expertqa"))
     fits = {

@@ -13,7 +13,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 from tokenizers import Tokenizer
 
-from benchmarks.common import load, main, ours, table, timed
+from benchmarks.common import load, main, run_cli, table, timed
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import DEFAULT_MODEL, EncoderSettings, Settings
@@ -29,28 +29,30 @@ from groundlens_ops.scoring.responses import open_responses
 HERE = Path(__file__).resolve().parent
 PEER = (os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"), HERE / "peer.py")
 REFERENCE_ROWS = 200
+# In tokens: a little under the model's 256, which also holds its special tokens.
 WINDOW = 250
 
 
 def prepare(frame: pd.DataFrame, rows: int, *options: str) -> Path:
-    """Calibrate on the first rows, and put the next in in.parquet. Returns the calibration."""
+    """Calibrate on the first rows, put the next in in.parquet, and return the calibration file."""
     frame = frame.drop(columns="grounded", errors="ignore").assign(
         domain="all", id=range(len(frame))
     )
     frame[:REFERENCE_ROWS].to_parquet("reference.parquet")
     frame[REFERENCE_ROWS : REFERENCE_ROWS + rows].to_parquet("in.parquet")
-    ours("calibrate", "reference.parquet", "--accept", *options)
+    run_cli("calibrate", "reference.parquet", "--accept", *options)
     active = Store("store").history("all").promotions[-1].calibration_id
     return next(Path("store").rglob(f"{active}.json"))
 
 
 def score(*options: str) -> float:
+    """Score in.parquet from scratch, and return the seconds that it took."""
     Path("out.parquet").unlink(missing_ok=True)
-    return ours("score", "in.parquet", "--out", "out.parquet", *options).seconds
+    return run_cli("score", "in.parquet", "--out", "out.parquet", *options).seconds
 
 
 def cut_to_window(frame: pd.DataFrame) -> pd.DataFrame:
-    """The peers drop what lies beyond the window, so drop it for all."""
+    """Cut each text to the model's window. The peers drop the rest, so all get the same work."""
     tokenizer = Tokenizer.from_file("peers/fastembed/tokenizer.json")
     tokenizer.no_padding()
     tokenizer.enable_truncation(WINDOW)
@@ -65,6 +67,7 @@ def cut_to_window(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def short_answers(data: Path) -> pd.DataFrame:
+    """Return halueval_general and medquad's shorter answers, shuffled together."""
     medquad = load(data, "medquad")
     both = pd.concat(
         [load(data, "halueval_general"), medquad[medquad["response"].str.len() < 700][:1000]]
@@ -73,6 +76,7 @@ def short_answers(data: Path) -> pd.DataFrame:
 
 
 def peers(data: Path) -> None:
+    """Time `score` against each peer on the same rows, and check that their DGI agrees."""
     timed(*PEER, "prepare", "peers")
     models = {
         "defaults": DEFAULT_MODEL,
@@ -85,15 +89,15 @@ def peers(data: Path) -> None:
 
     def row(name: str, frame: pd.DataFrame, rows: int) -> list[object]:
         calibration = prepare(cut_to_window(frame[: REFERENCE_ROWS + rows]), rows)
-        own = score()
+        our_seconds = score()
         seconds = {
             peer: timed(*PEER, peer, model, "in.parquet", calibration, f"{peer}.parquet").seconds
             for peer, model in models.items()
         }
         both = pd.read_parquet("out.parquet").merge(pd.read_parquet("defaults.parquet"), on="id")
         drift = (both["dgi_x"] - both["dgi_y"]).abs().max()
-        others = (f"{taken:.1f} ({taken / own:.2f}x)" for taken in seconds.values())
-        return [name, rows, f"{own:.1f}", *others, f"{drift:.0e}"]
+        others = (f"{taken:.1f} ({taken / our_seconds:.2f}x)" for taken in seconds.values())
+        return [name, rows, f"{our_seconds:.1f}", *others, f"{drift:.0e}"]
 
     def rows() -> Iterator[list[object]]:
         yield row("short answers", short_answers(data), 100)
@@ -105,7 +109,7 @@ def peers(data: Path) -> None:
 
 
 def encoder(data: Path) -> None:
-    """The whole process against the bare encoder on the same texts, and mpnet once."""
+    """Time the whole process against the bare encoder on the same texts, also with mpnet."""
 
     def row(model: str, rows: int) -> list[object]:
         prepare(short_answers(data), rows, "--model", model)
@@ -123,12 +127,15 @@ def encoder(data: Path) -> None:
             f"{seconds / whole:.0%}",
         ]
 
-    cases = [(DEFAULT_MODEL, 2000), ("sentence-transformers/all-mpnet-base-v2", 150)]
-    table(["model", "rows", "bare tokens/s", "whole tokens/s", "share"], (row(*c) for c in cases))
+    models = [(DEFAULT_MODEL, 2000), ("sentence-transformers/all-mpnet-base-v2", 150)]
+    table(
+        ["model", "rows", "bare tokens/s", "whole tokens/s", "share"],
+        (row(*model) for model in models),
+    )
 
 
 def support(data: Path) -> None:
-    """Processor time after the forward pass (support, evidence and the rest) against before."""
+    """Compare the processor time of encoding with that of all later work, such as support."""
 
     def row(name: str, rows: int) -> list[object]:
         prepare(load(data, name), rows)

@@ -9,7 +9,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import COMMAND, load, main, ours, table
+from benchmarks.common import COMMAND, load, main, run_cli, table
 from benchmarks.speed import prepare
 from tests.servers import Client, running_postgres
 
@@ -38,7 +38,7 @@ def seed(database: Client, pairs: pd.DataFrame, rows: int) -> list[str]:
     database.run("CREATE TABLE answers (id BIGINT, domain TEXT, question TEXT, response TEXT)")
     job = ["score", database.url, "--table", "answers", "--out", database.url, "--json"]
     add(0, 0)
-    ours(*job)
+    run_cli(*job)
     add(1, rows - 1)
     database.run(
         f"INSERT INTO scored_responses (id, domain, text_hash, prompt_hash, {COPIED})"
@@ -51,17 +51,18 @@ def seed(database: Client, pairs: pd.DataFrame, rows: int) -> list[str]:
 
 
 def rerun(data: Path) -> None:
+    """Time a job that finds 100 new and 100 edited rows in a large table, and the gate after it."""
     frame = load(data, "halueval_general")
     prepare(frame, 0)
     pairs = frame[["question", "response"]][:1000]
 
-    def row(kind: str, rows: int, job: list[str]) -> list[object]:
-        run = ours(*job)
+    def row(label: str, rows: int, job: list[str]) -> list[object]:
+        run = run_cli(*job)
         counts = json.loads(run.output)
         assert (counts["scored"], counts["unchanged"]) == (200, rows - 100), counts
-        gate = ours("gate", job[job.index("--out") + 1], codes=(0, 1))
+        gate = run_cli("gate", job[job.index("--out") + 1], codes=(0, 1))
         return [
-            kind,
+            label,
             f"{rows:,}",
             f"{run.seconds:.1f}",
             f"{run.peak_mb:,.0f}",
@@ -90,13 +91,13 @@ def rerun(data: Path) -> None:
 
 
 def crashes(data: Path) -> None:
-    """Each job is killed at random moments until it has been 20 times, and then left to finish."""
+    """Kill jobs at random moments, 20 times for each output, and compare with a clean run."""
     rng = np.random.default_rng(0)
     prepare(load(data, "begin"), 700)
-    seconds = ours("score", "in.parquet", "--out", "clean.parquet").seconds
+    seconds = run_cli("score", "in.parquet", "--out", "clean.parquet").seconds
     clean = pd.read_parquet("clean.parquet").set_index("id").sort_index()
 
-    def row(kind: str, out: str, database: Client | None, kills: int) -> list[object]:
+    def row(label: str, out: str, database: Client | None, kills: int) -> list[object]:
         def read() -> pd.DataFrame:
             found = (
                 database.run("SELECT * FROM scored_responses") if database else pd.read_parquet(out)
@@ -122,7 +123,7 @@ def crashes(data: Path) -> None:
                 drift, (found[["dgi", "p_value"]] - clean[["dgi", "p_value"]]).abs().max(axis=None)
             )
             database.run("DROP TABLE scored_responses") if database else Path(out).unlink()
-        return [kind, killed, rounds, f"{drift:.0e}"]
+        return [label, killed, rounds, f"{drift:.0e}"]
 
     def rows() -> Iterator[list[object]]:
         yield row("Parquet", "out.parquet", None, 20)
