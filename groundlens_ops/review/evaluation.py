@@ -24,6 +24,11 @@ _FOLDS = 5
 _WORTHWHILE = 0.02
 # Where length alone does this well, any score that goes with length looks good too.
 _TELLTALE_LENGTH = 0.9
+_CHANCE_AUROC = 0.5
+# The quantiles at the ends of a 95% interval.
+_LOW, _HIGH = 0.025, 0.975
+# The names in the result of the decision with and without learned rules, and of the baseline.
+_DECISION, _DECISION_WITHOUT_LABELS, _LENGTH = "grounding", "no_labels", "length"
 # The signals that are shown alone, by their name in the result. Those of further detectors follow.
 _SHOWN_SIGNALS = {
     "support": "weakest_sentence",
@@ -43,7 +48,7 @@ class Merit(StrEnum):
     BEATS_LENGTH = "better than length"
 
 
-class Judged(NamedTuple):
+class JudgedSignal(NamedTuple):
     """A signal on held-out rows, and the rows that its threshold flags."""
 
     scores: Floats
@@ -52,21 +57,21 @@ class Judged(NamedTuple):
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Labelled rows, with each signal as a fit that had not seen their group gave it."""
+    """Labelled rows, with each signal's values from a fit that had not seen the row's group."""
 
     good: Mask
     groups: Ints
     lengths: Floats
-    signals: dict[str, Judged]
+    signals: dict[str, JudgedSignal]
 
     @classmethod
     def pooled(cls, parts: Sequence[Self]) -> Self:
-        """A signal that a domain lacks is NaN there."""
+        """Join several domains' rows. A signal that a domain lacks is NaN there."""
         starts = np.cumsum([0, *(part.groups.max() + 1 for part in parts)])
         signals = {}
         for name in dict.fromkeys(name for part in parts for name in part.signals):
             by_part = [part.signals.get(name) or _blank(len(part.good)) for part in parts]
-            signals[name] = Judged(*map(np.concatenate, zip(*by_part, strict=True)))
+            signals[name] = JudgedSignal(*map(np.concatenate, zip(*by_part, strict=True)))
         return cls(
             np.concatenate([part.good for part in parts]),
             np.concatenate(
@@ -79,7 +84,10 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Figures:
-    """`interval` is 95%, by resampling groups. None where the rows allow no such figure."""
+    """How well one signal finds the ungrounded rows. A figure that the rows do not allow is None.
+
+    `interval` is the AUROC's 95% interval, from resampling groups.
+    """
 
     auroc: float | None
     interval: tuple[float, float] | None
@@ -92,6 +100,8 @@ class Figures:
 
 @dataclass(frozen=True)
 class Summary:
+    """The figures of every signal, for one domain or for all together."""
+
     rows: int
     ungrounded: int
     signals: dict[str, Figures]
@@ -100,7 +110,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`left_out` gives the reason for each domain that could not be evaluated."""
+    """What `evaluate` found. `left_out` says why each other domain could not be evaluated."""
 
     domains: dict[str, Summary]
     pooled: Summary
@@ -130,12 +140,12 @@ def evaluate(candidates: Iterable[Candidate], seed: int = 0) -> Evaluation:
 
 
 def hold_out(candidate: Candidate, folds: int, rng: np.random.Generator) -> HeldOut:
-    """Calibrate on all folds but one exactly as `calibrate` would, and score that one."""
+    """Score each fold with a fit on the other folds, made exactly as `calibrate` would."""
     examples = candidate.examples
     lengths = candidate.measured.vectors.response_tokens.astype(float)
     # Give the baseline its better direction.
-    by_length = lengths if auroc(lengths, examples.verified) > 0.5 else -lengths
-    signals: dict[str, Judged] = {}
+    by_length = lengths if auroc(lengths, examples.verified) > _CHANCE_AUROC else -lengths
+    signals: dict[str, JudgedSignal] = {}
     fold = deal_folds(examples.groups, examples.verified, folds, rng)
     for test in (fold == k for k in range(folds)):
         for name, (scores, flagged) in _judge_fold(candidate, test, by_length).items():
@@ -147,8 +157,8 @@ def hold_out(candidate: Candidate, folds: int, rng: np.random.Generator) -> Held
     return HeldOut(examples.verified, examples.groups, lengths, present)
 
 
-def _judge_fold(candidate: Candidate, test: Mask, by_length: Floats) -> dict[str, Judged]:
-    """Judge the `test` rows by the decision, and by each signal with a threshold of its own."""
+def _judge_fold(candidate: Candidate, test: Mask, by_length: Floats) -> dict[str, JudgedSignal]:
+    """Fit on the other rows, and judge the `test` rows by the decision and by each signal alone."""
     training = candidate[~test]
     fitted, measured = fit(training), candidate.measured[test]
     if not fitted.calibration.rules:
@@ -156,35 +166,39 @@ def _judge_fold(candidate: Candidate, test: Mask, by_length: Floats) -> dict[str
     decided = decide(fitted.calibration, measured)
     unlearned = decide(fitted.calibration.without_learned_rules(), measured)
     found = {
-        "grounding": Judged(decided.grounding, decided.flagged),
-        "no_labels": Judged(unlearned.grounding, unlearned.flagged),
+        _DECISION: JudgedSignal(decided.grounding, decided.flagged),
+        _DECISION_WITHOUT_LABELS: JudgedSignal(unlearned.grounding, unlearned.flagged),
     }
     seen = {name: values for signals in fitted.signals.values() for name, values in signals.items()}
     further = [
-        name for d, signals in fitted.signals.items() if d not in ALWAYS_ON for name in signals
+        name
+        for detector, signals in fitted.signals.items()
+        if detector not in ALWAYS_ON
+        for name in signals
     ]
     alone = {
         label: (seen[name], decided.signals[name])
         for label, name in (dict(zip(further, further, strict=True)) | _SHOWN_SIGNALS).items()
         if name in seen and name in decided.signals and label not in found
     }
-    alone["length"] = by_length[~test], by_length[test]
+    alone[_LENGTH] = by_length[~test], by_length[test]
     for label, (in_training, in_test) in alone.items():
         verified = np.sort(in_training[training.examples.verified & ~np.isnan(in_training)])
         if len(verified):
             rare = heldout.p_values(in_test, verified) <= candidate.settings.false_flag_budget
-            found[label] = Judged(in_test, rare)
+            found[label] = JudgedSignal(in_test, rare)
     return found
 
 
 def summarise(rows: HeldOut) -> Summary:
+    """Return each signal's figures, and warnings where they show less than they seem to."""
     figures = {name: _figures(name, rows) for name in rows.signals}
     warnings = [
         f"`{name}` is {figures[name].verdict} on these rows."
-        for name in ("grounding", "no_labels")
+        for name in (_DECISION, _DECISION_WITHOUT_LABELS)
         if name in figures and figures[name].verdict in {Merit.LIKE_CHANCE, Merit.LIKE_LENGTH}
     ]
-    if "length" in figures and (by_length := figures["length"].auroc or 0) >= _TELLTALE_LENGTH:
+    if _LENGTH in figures and (by_length := figures[_LENGTH].auroc or 0) >= _TELLTALE_LENGTH:
         warnings.append(
             f"Length alone gives AUROC {by_length:.2f}. These labels mostly tell short answers "
             "from long ones, so no figure here shows that a score sees grounding."
@@ -193,6 +207,7 @@ def summarise(rows: HeldOut) -> Summary:
 
 
 def _figures(name: str, rows: HeldOut) -> Figures:
+    """Return one signal's figures, over the rows that have it, and compare it with length."""
     known = ~np.isnan(rows.signals[name].scores)
     scores, flagged = rows.signals[name].scores[known], rows.signals[name].flagged[known]
     good, groups, lengths = rows.good[known], recode(rows.groups[known]), rows.lengths[known]
@@ -200,15 +215,15 @@ def _figures(name: str, rows: HeldOut) -> Figures:
     if good.all() or not good.any():
         return Figures(None, None, None, *rates, Merit.UNKNOWN)
 
-    baseline = rows.signals["length"].scores[known]
+    baseline = rows.signals[_LENGTH].scores[known]
     draws, by_length = bootstrap_auroc([scores, baseline], good, groups, np.random.default_rng(0))
-    low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
+    low, high = np.nanquantile(draws, [_LOW, _HIGH]).tolist()
     gain = draws - by_length
-    if low <= 0.5:
+    if low <= _CHANCE_AUROC:
         verdict = Merit.LIKE_CHANCE
-    elif name == "length":
+    elif name == _LENGTH:
         verdict = Merit.BASELINE
-    elif np.nanquantile(gain, 0.025) <= 0 or np.nanmean(gain) < _WORTHWHILE:
+    elif np.nanquantile(gain, _LOW) <= 0 or np.nanmean(gain) < _WORTHWHILE:
         verdict = Merit.LIKE_LENGTH
     else:
         verdict = Merit.BEATS_LENGTH
@@ -218,8 +233,8 @@ def _figures(name: str, rows: HeldOut) -> Figures:
     )
 
 
-def _blank(size: int) -> Judged:
-    return Judged(np.full(size, np.nan), np.zeros(size, bool))
+def _blank(size: int) -> JudgedSignal:
+    return JudgedSignal(np.full(size, np.nan), np.zeros(size, bool))
 
 
 def _share(hits: Mask) -> float | None:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -22,9 +22,18 @@ _COLUMNS = pa.schema(
 )
 
 
+class _Drawn(NamedTuple):
+    lot: float
+    row: dict[str, Any]
+
+
 def write_sample(
     settings: Settings, out: str, rows: int, only: Collection[str], seed: int | None
 ) -> int:
+    """Write up to `rows` random rows of each domain to a new file, and return their number.
+
+    If `only` names any domains, the others are left out.
+    """
     if (place := Place.at(out)).exists():
         raise InputError(f"{place} exists, and may hold someone's verdicts. Choose another name.")
     drawn = _draw(settings, rows, only, seed)
@@ -33,39 +42,40 @@ def write_sample(
 
 
 def _draw(settings: Settings, rows: int, only: Collection[str], seed: int | None) -> pa.Table:
-    """`grounded` is left empty, so a row that nobody has verified is quarantined, not trusted.
+    """Draw up to `rows` usable rows of each domain in one pass, by the lowest random lots.
 
     Scores play no part: a reference drawn from well-scored rows would flag too much.
     """
-    rng, wanted = np.random.default_rng(seed), set(map(normalise, only))
-    drawn: dict[str, list[tuple[float, dict[str, Any]]]] = defaultdict(list)
+    rng, chosen_domains = np.random.default_rng(seed), set(map(normalise, only))
+    drawn: dict[str, list[_Drawn]] = defaultdict(list)
     with open_responses(settings) as source:
         for batch in in_scope(source, settings).batches:
             batch = batch.filter(batch["problem"].is_null())
             batch = batch.filter(~is_skipped(batch["response"], settings.scoring.skip_patterns))
-            lots, domains = (
-                rng.random(len(batch)),
-                list(map(normalise, batch["domain"].to_pylist())),
-            )
-            for i in np.argsort(lots).tolist():  # the rows with the lowest lots win
-                own = drawn[domains[i]]
-                if (not wanted or domains[i] in wanted) and (
-                    len(own) < rows or lots[i] < own[-1][0]
-                ):
-                    own.append((lots[i], _as_reference(batch.slice(i, 1))))
-                    own.sort(key=lambda pair: pair[0])
-                    del own[rows:]
+            lots = rng.random(len(batch))
+            domains = list(map(normalise, batch["domain"].to_pylist()))
+            for i in np.argsort(lots).tolist():
+                if chosen_domains and domains[i] not in chosen_domains:
+                    continue
+                winners = drawn[domains[i]]
+                if len(winners) < rows or lots[i] < winners[-1].lot:
+                    winners.append(_Drawn(lots[i], _as_reference(batch.slice(i, 1))))
+                    winners.sort(key=lambda winner: winner.lot)
+                    del winners[rows:]
     if missing := [name for name in only if not drawn[normalise(name)]]:
         raise InputError(
             f"The input has no usable row in the domain {', '.join(map(repr, missing))}."
         )
-    return pa.Table.from_pylist(
-        [row for _, own in sorted(drawn.items()) for _, row in own], _COLUMNS
-    )
+    sample = [winner.row for domain in sorted(drawn) for winner in drawn[domain]]
+    return pa.Table.from_pylist(sample, _COLUMNS)
 
 
 def _as_reference(row: pa.Table) -> dict[str, Any]:
-    [found] = row.select(["domain", "question", "context", "response"]).to_pylist()
-    passages = found["context"]
+    """Return one input row as a row of a reference table.
+
+    `grounded` is left empty, so a row that nobody has verified is quarantined, not trusted.
+    """
+    [values] = row.select(["domain", "question", "context", "response"]).to_pylist()
+    passages = values["context"]
     context = json.dumps(passages, ensure_ascii=False) if len(passages) > 1 else "".join(passages)
-    return found | {"id": as_text(row["id"])[0].as_py(), "context": context}
+    return values | {"id": as_text(row["id"])[0].as_py(), "context": context}

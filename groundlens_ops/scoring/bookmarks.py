@@ -14,9 +14,18 @@ from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Scope
 from groundlens_ops.scoring.outdated import skip_patterns_digest
 
+# The names that the bookmarks are stored under, each followed by the digest of the scope.
+_WATERMARK, _RESCORE = "watermark", "rescore"
+# Stored in place of a digest. It equals none, so the next rescore starts afresh.
+_FINISHED = "finished"
+
 
 class Bookmarks:
-    """Each is a moment, kept for one scope. It lapses when what it depends on changes."""
+    """Reads and writes the bookmarks of one scope.
+
+    A bookmark is a time, stored with a digest of the settings and calibrations that it depends on.
+    It lapses when that digest changes.
+    """
 
     def __init__(self, sink: Sink, settings: Settings, catalogue: Catalogue) -> None:
         self._sink, self._job, self._started = sink, settings.job, datetime.now(UTC)
@@ -38,32 +47,37 @@ class Bookmarks:
         self._rescores = self._job.rescore or bool(self._job.rescore_calibration)
 
     def watermark(self) -> list[Bounds]:
-        """The bound on `updated_at` below which no row need be read, if there is one."""
+        """Return the bound on `updated_at` below which no row need be read, if there is one."""
         if not self._uses_watermark or self._job.full or self._job.prune or self._rescores:
             return []
         # Someone may have emptied the table to start anew.
-        mark = has_rows(self._sink) and self._recall("watermark", self._watermark_depends_on)
+        mark = has_rows(self._sink) and self._recall(_WATERMARK, self._watermark_depends_on)
         lookback = timedelta(hours=self._job.lookback_hours or 0)
         return [Bounds("updated_at", mark - lookback)] if mark else []
 
     def rescore_since(self) -> datetime | None:
-        """When this rescore began: now, unless a killed run of the same one is being resumed."""
+        """Note and return when this rescore began, or return None if the job is no rescore.
+
+        It began now, unless a killed run of the same rescore is being resumed.
+        """
         if not self._rescores:
             return None
-        since = self._recall("rescore", self._rescore_depends_on) or self._started
-        self._remember("rescore", self._rescore_depends_on, since)
+        since = self._recall(_RESCORE, self._rescore_depends_on) or self._started
+        self._remember(_RESCORE, self._rescore_depends_on, since)
         return since
 
     def finish(self, rows: Spool) -> None:
+        """Mark a rescore as finished, and move the watermark to the latest of these rows."""
         if self._rescores:
-            self._remember("rescore", "finished", self._started)
+            self._remember(_RESCORE, _FINISHED, self._started)
         if self._uses_watermark and "updated_at" in rows.schema.names:
             latest = (pc.max(batch["updated_at"]).as_py() for batch in rows)
             if mark := max(filter(None, latest), default=None):
                 # One row dated in the future must not hide all those before it.
-                self._remember("watermark", self._watermark_depends_on, min(mark, self._started))
+                self._remember(_WATERMARK, self._watermark_depends_on, min(mark, self._started))
 
     def _recall(self, name: str, depends_on: str) -> datetime | None:
+        """Return the bookmark's time, or None if it is missing or has lapsed."""
         stored, _, moment = (self._sink.recall(name + self._scope) or "").partition(" ")
         return datetime.fromisoformat(moment) if stored == depends_on else None
 

@@ -24,8 +24,9 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`known` is by normalised domain name, and `newcomer` is for any other domain.
+    """The assignment of every domain. Index it by any spelling of a domain's name.
 
+    `known` is by normalised domain name, and `newcomer` is for any other domain.
     `domains_by_calibration` gives the domain of every calibration that the store's logs name.
     """
 
@@ -35,6 +36,7 @@ class Catalogue:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
+        """Read the store, and assign each domain its active calibration, the pool or nothing."""
         store = Store(settings.store)
         histories = store.histories()
         known = {}
@@ -63,7 +65,10 @@ class Catalogue:
 
 
 def _why_unusable(calibration: Calibration, settings: Settings) -> str | None:
-    """Its thresholds hold only for rows that are measured exactly as its reference was."""
+    """Return why these settings cannot score with the calibration, or None if they can.
+
+    Its thresholds hold only for rows that are measured exactly as its reference was.
+    """
     if calibration.fingerprint != load_encoder(settings.encoder).fingerprint:
         return "the calibration was made with another encoder"
     available = available_detectors(settings, calibration.domain)
@@ -78,6 +83,7 @@ def _why_unusable(calibration: Calibration, settings: Settings) -> str | None:
 
 
 def _pooled(pooled: Calibration | None, why: str, domain: str | None) -> Assignment:
+    """Assign the pool of all calibrated domains, if there is one, for the reason `why`."""
     if pooled is None:
         return Assignment("uncalibrated", None, f"{why}, and no other is calibrated", domain)
     return Assignment("provisional", pooled, why, domain)

@@ -17,7 +17,10 @@ _OUR_TABLES = ("rejects", "summary", "review")
 
 
 def read_scored(settings: Settings, columns: Sequence[str] | None) -> pa.Table:
-    """A window leaves out rows without an `event_time`, so that no two windows share a row."""
+    """Return the window's scored rows, with these columns or else all that the table has.
+
+    A window leaves out rows without an `event_time`, so that no two windows share a row.
+    """
     window, passthrough = settings.window, settings.responses.passthrough
     everything = dict.fromkeys(["id", "domain", "event_time", *passthrough, *SCORES.names])
     required = list(dict.fromkeys([*(columns or ["id"]), *["event_time"] * window.is_set]))
@@ -32,7 +35,11 @@ def read_scored(settings: Settings, columns: Sequence[str] | None) -> pa.Table:
 
 
 def write_beside(settings: Settings, name: str, rows: pa.Table) -> None:
-    """A table of that name is replaced only if it has these columns, so that no other is lost."""
+    """Write the rows as the table `<scored table>_<name>`.
+
+    An existing table of that name is replaced only if it has these columns, so that an unrelated
+    table is never lost.
+    """
     if name.lower() in _OUR_TABLES or not re.fullmatch(r"\w+", name, re.ASCII):
         raise InputError(
             "Name the table with letters, digits and underscores, "
@@ -40,6 +47,6 @@ def write_beside(settings: Settings, name: str, rows: pa.Table) -> None:
         )
     if "id" not in rows.column_names:
         raise InputError("A table beside the scored one needs the column `id`.")
-    ours = pa.schema([field for field in TYPES if field.name in rows.column_names])
-    sink = open_sink(settings.output, TableSpec("id", rows.column_names, ours), f"_{name}")
+    known_types = pa.schema([field for field in TYPES if field.name in rows.column_names])
+    sink = open_sink(settings.output, TableSpec("id", rows.column_names, known_types), f"_{name}")
     sink.replace(rows.schema, [rows])

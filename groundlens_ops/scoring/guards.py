@@ -11,9 +11,12 @@ from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Ledger
 from groundlens_ops.scoring.plan import Plan
 
+# A number without leading zeros, and with few enough digits to fit in an int64.
+_POSITION = r"^(0|[1-9]\d{0,17})$"
+
 
 def allow_replacing(sink: Sink, input_rows: int) -> None:
-    """An input without ids replaces the table. Refuse where that cannot be what the user meant."""
+    """Refuse to let an input without ids replace the table, where the user cannot mean that."""
     if not has_rows(sink):
         return
     if Ledger.read(sink).has_ids or not _ids_are_positions(sink):
@@ -36,7 +39,7 @@ def allow_updating(sink: Sink) -> None:
 
 
 def require_known_calibration(calibration_id: str | None, catalogue: Catalogue, sink: Sink) -> None:
-    """A mistyped id to rescore would match no row, and the run would seem to have worked."""
+    """Refuse an unknown calibration to rescore: it would match no row, yet seem to work."""
     if calibration_id is None or calibration_id in catalogue.domains_by_calibration:
         return
     with sink.read(["calibration_id"]) as batches:
@@ -48,7 +51,11 @@ def require_known_calibration(calibration_id: str | None, catalogue: Catalogue, 
 
 
 def require_a_fitting_id(rows: Spool, plan: Plan, sink: Sink) -> None:
-    """Some ids that do not fit are bad rows. Where none fits, the input or the output is wrong."""
+    """Raise if no id of the input fits the table's id column.
+
+    A few ids that do not fit are bad rows. Where none fits, the input or the output is the wrong
+    one.
+    """
     if not plan.rejected.all() or all(b["id"].null_count == len(b) for b in rows):
         return
     if all(plan.id_column.convert(batch["id"]).null_count == len(batch) for batch in rows):
@@ -59,11 +66,14 @@ def require_a_fitting_id(rows: Spool, plan: Plan, sink: Sink) -> None:
 
 
 def _ids_are_positions(sink: Sink) -> bool:
-    """Whether the ids are 0, 1, 2 and so on. That tells where the ledger is lost or predates it."""
+    """Return whether the table's ids are 0, 1, 2 and so on.
+
+    That shows how the table was built where its ledger is lost, or where it is older than ledgers.
+    """
     count, highest = 0, -1
     with sink.read(["id"]) as batches:
         for ids in (as_text(batch["id"]) for batch in batches if len(batch)):
-            if not pc.all(pc.match_substring_regex(ids, r"^(0|[1-9]\d{0,17})$")).as_py():
+            if not pc.all(pc.match_substring_regex(ids, _POSITION)).as_py():
                 return False
             count, highest = count + len(ids), max(highest, pc.max(ids.cast(pa.int64())).as_py())
     return highest == count - 1

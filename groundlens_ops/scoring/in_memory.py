@@ -16,7 +16,7 @@ from groundlens_ops.scoring.stream import score_stream
 
 @dataclass(frozen=True)
 class TableScorer:
-    """Holds the calibrations that were active when it was made. It can be sent to other workers."""
+    """Scores tables with the calibrations active when it was made. It can be sent to workers."""
 
     catalogue: Catalogue
     settings: Settings
@@ -34,11 +34,11 @@ class TableScorer:
             return pa.concat_tables([empty(schema), *scored])
 
     def stream(self, batches: pa.RecordBatchReader) -> Iterator[pa.Table]:
-        """Like `score`, a bounded number of rows at a time."""
+        """Yield the scored rows in their order, a bounded number at a time."""
         with open_responses(self.settings, batches) as source:
             yield from score_stream(source.batches, self.catalogue, self.settings)
 
     def with_threads(self, threads: int) -> Self:
-        """Use this many threads, unless the settings give a number."""
+        """Return a copy that uses this many threads, unless the settings give a number."""
         threads = self.settings.encoder.threads or threads
         return replace(self, settings=self.settings.override(encoder={"threads": threads}))

@@ -33,7 +33,10 @@ from groundlens_ops.scoring.stream import score_stream
 
 @dataclass(frozen=True)
 class ScoreResult:
-    """`rows` were read. `statuses` and `flagged` count those that this run wrote or rejected.
+    """What one scoring run did.
+
+    `rows` counts the input rows that it read. `statuses` and `flagged` count the rows that it wrote
+    or rejected.
 
     `outdated` counts stored rows that another `dgi_cut` or encoder decided, and that this run could
     not score again because its input lacks them.
@@ -79,6 +82,7 @@ class ScoringJob:
         self._flagged = 0
 
     def run(self) -> ScoreResult:
+        """Read the input once, then update the table by id, or replace it if there are no ids."""
         settings, window = self._settings, self._settings.window
         watermark = self._bookmarks.watermark()
         with ExitStack() as stack:
@@ -100,7 +104,7 @@ class ScoringJob:
             return self._update_table(rows, rejects, stack)
 
     def _replace_table(self, rows: Spool, schema: pa.Schema) -> ScoreResult:
-        """Without ids, the input's rows become the table's only ones."""
+        """Make the scored input the table's only rows, as an input without ids requires."""
         guards.allow_replacing(self._sink, rows.rows)
         run = Run(scope=self._scope, started_at=self._started_at, rows_due=rows.rows)
         Ledger.update(self._sink, lambda ledger: ledger.start(run))
@@ -109,6 +113,7 @@ class ScoringJob:
         return ScoreResult(rows.rows, dict(self._statuses), self._flagged)
 
     def _update_table(self, rows: Spool, rejects: RejectsUpdate, stack: ExitStack) -> ScoreResult:
+        """Score and publish the rows that are due, and bring the rejects and ledger up to date."""
         job, sink = self._settings.job, self._sink
         guards.allow_updating(sink)
         guards.require_known_calibration(job.rescore_calibration, self._catalogue, sink)
@@ -121,23 +126,34 @@ class ScoringJob:
             rescore_since=self._bookmarks.rescore_since(),
         ).plan(rows, sink, stack)
         run = self._run_of(rows, plan)
+        self._note_start(run, skip_patterns)
+        newly_rejected = rejects.apply(rows, plan)
+        for batch in self._score(rebatched(plan.due_rows(rows)), run.rows_due):
+            sink.upsert(batch)
+        sink.publish(without=plan.gone)
+        self._bookmarks.finish(rows)
+        self._note_finish(run, plan, skip_patterns, newly_rejected)
+        guards.require_a_fitting_id(rows, plan, sink)
+        statuses = self._statuses + Counter(rejected=int(plan.rejected.sum()))
+        return ScoreResult(rows.rows, dict(statuses), self._flagged, plan.gone.rows, plan.outdated)
 
-        def note_start(ledger: Ledger) -> None:
+    def _note_start(self, run: Run, skip_patterns: str) -> None:
+        """Record in the ledger that the run is under way, so that the gate sees a killed one."""
+
+        def change(ledger: Ledger) -> None:
             ledger.has_ids = True
             if ledger.skip_patterns != skip_patterns:
                 ledger.skip_patterns = None
             if run.rows_due:
                 ledger.start(run)
 
-        Ledger.update(sink, note_start)
-        newly_rejected = rejects.apply(rows, plan)
-        for batch in self._score(rebatched(plan.due_rows(rows)), run.rows_due):
-            sink.upsert(batch)
-        sink.publish(without=plan.gone)
-        self._bookmarks.finish(rows)
+        Ledger.update(self._sink, change)
 
-        def note_finish(ledger: Ledger) -> None:
-            ledger.finish(self._scope, any_input=job.prune)
+    def _note_finish(self, run: Run, plan: Plan, skip_patterns: str, newly_rejected: int) -> None:
+        """Record in the ledger that the run is done, and whether it brought new rows."""
+
+        def change(ledger: Ledger) -> None:
+            ledger.finish(self._scope, any_input=self._settings.job.prune)
             if not plan.out_of_reach and not self._scope.shard:
                 ledger.skip_patterns = skip_patterns
             if plan.brings_in_line:  # those rows were picked by their decisions, and are no sample
@@ -145,12 +161,10 @@ class ScoringJob:
             elif run.rows_due or newly_rejected:
                 ledger.latest = Arrival(started_at=run.started_at, rejected=newly_rejected)
 
-        Ledger.update(sink, note_finish)
-        guards.require_a_fitting_id(rows, plan, sink)
-        statuses = self._statuses + Counter(rejected=int(plan.rejected.sum()))
-        return ScoreResult(rows.rows, dict(statuses), self._flagged, plan.gone.rows, plan.outdated)
+        Ledger.update(self._sink, change)
 
     def _run_of(self, rows: Spool, plan: Plan) -> Run:
+        """Return the ledger's record of this run: how many rows are due, and their times."""
         run = Run(scope=self._scope, started_at=self._started_at, rows_due=int(plan.to_score.sum()))
         if run.rows_due and "event_time" in rows.schema.names:
             times = pa.chunked_array(
@@ -161,6 +175,7 @@ class ScoringJob:
         return run
 
     def _score(self, batches: Iterable[pa.Table], total: int) -> Iterator[pa.Table]:
+        """Yield scored batches. Each is counted only after the caller has written it."""
         self._progress("Scoring", 0, total)
         for batch in score_stream(batches, self._catalogue, self._settings):
             yield batch

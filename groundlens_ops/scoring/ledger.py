@@ -14,6 +14,7 @@ from groundlens_ops.digests import digest
 from groundlens_ops.io.locations import locate
 from groundlens_ops.io.sink import Sink
 
+# The name under which the sink keeps the ledger.
 _NOTE = "ledger"
 
 
@@ -40,7 +41,10 @@ class Scope(BaseModel):
         )
 
     def covers(self, other: Self, *, any_input: bool) -> bool:
-        """Whether a run of this scope does all the work of a run of the other."""
+        """Return whether a run of this scope does all the work of a run of the other scope.
+
+        With `any_input`, this scope's input stands for all inputs, as it does under `--prune`.
+        """
         return (
             (any_input or self.input == other.input)
             and self.shard in (None, other.shard)
@@ -57,6 +61,7 @@ class Run(BaseModel):
     event_times: tuple[datetime, datetime] | None = None
 
     def touches(self, window: WindowSettings) -> bool:
+        """Return whether any of the run's due rows may lie in the window."""
         if self.event_times is None:
             return self.scope.window.overlaps(window)
         first, last = self.event_times
@@ -73,7 +78,7 @@ class Arrival(BaseModel):
 
 
 class Ledger(BaseModel):
-    """One table's notes.
+    """The notes about one scored table.
 
     `has_ids` says whether its ids came from the input, and are not just positions. `skip_patterns`
     is a digest of the patterns that decided all of its rows. Each is None where it is not known.
@@ -99,16 +104,18 @@ class Ledger(BaseModel):
         sink.amend(_NOTE, changed)
 
     def write(self, sink: Sink) -> None:
+        """Replace the stored ledger with this one."""
         sink.amend(_NOTE, lambda _: self.model_dump_json())
 
     def start(self, run: Run) -> None:
-        """Note a run as unfinished. One that resumes a killed run takes over its start."""
+        """Note a run as unfinished. A run that resumes a killed one takes over its start time."""
         resumed = [earlier for earlier in self.unfinished if earlier.scope == run.scope]
         run.started_at = min(each.started_at for each in (run, *resumed))
         self.drop(resumed)
         self.unfinished.append(run)
 
     def finish(self, scope: Scope, *, any_input: bool) -> None:
+        """Drop the unfinished runs whose work a finished run of this scope has done."""
         self.drop([run for run in self.unfinished if scope.covers(run.scope, any_input=any_input)])
 
     def drop(self, runs: Collection[Run]) -> None:

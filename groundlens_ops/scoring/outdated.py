@@ -16,17 +16,18 @@ from groundlens_ops.schema.rows import map_distinct
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.scorer import is_flagged
 
+# The stored columns from which a row's decision can be made again.
 COLUMNS = ("calibration_id", "dgi", "magnitude", "p_value", "flagged")
 
 
 def skip_patterns_digest(settings: ScoringSettings) -> str:
-    """Of the patterns in force. The default ones count too, since a release may change them."""
+    """Return a digest of the patterns in force, even the defaults, which a release may change."""
     patterns = settings.skip_patterns
     return digest(skipping.DEFAULT_PATTERNS if patterns is None else patterns)
 
 
 class OutdatedRows:
-    """Judges by the stored scores, so only rows whose decision would change are scored again."""
+    """Decides stored rows again from their scores, to find the rows whose flag would change."""
 
     def __init__(self, store: Store, catalogue: Catalogue, settings: ScoringSettings) -> None:
         self._store, self._dgi_cut = store, settings.dgi_cut
@@ -35,7 +36,10 @@ class OutdatedRows:
         self._budget = cache(self._budget_if_current)
 
     def among(self, rows: pa.Table) -> Mask:
-        """`rows` has the `COLUMNS` of a scored table."""
+        """Return which rows have another encoder's scores, or would get another flag today.
+
+        `rows` has the `COLUMNS` of a scored table.
+        """
         if self._pool is None:  # no calibration fits this encoder, so nothing could replace a score
             return np.zeros(len(rows), bool)
         has_scores = rows["calibration_id"].is_valid().to_numpy(zero_copy_only=False)
@@ -49,7 +53,7 @@ class OutdatedRows:
         return has_scores & (np.isnan(budget) | (stored != today))
 
     def _budget_if_current(self, calibration_id: str) -> float | None:
-        """The calibration's false-flag budget. None unless it is known to have today's encoder."""
+        """Return the calibration's false-flag budget if it is known to have today's encoder."""
         assert self._pool is not None
         if pooling.has_same_encoder(calibration_id, self._pool):
             return self._pool.false_flag_budget

@@ -35,8 +35,11 @@ class Rank(IntEnum):
     skipped = 4
 
 
+# In the order of `Rank`, so that a status's position here is its rank.
 _STATUSES = pa.array([rank.name for rank in Rank])
-# `id` is the identity. `spelling` is the id as it is written, where that differs.
+# The input and the scored table are compared as the scratch tables `incoming` and `stored`.
+# `id` is the id in its normal form, and `spelling` the id as it is written, where that differs.
+# `content` is the row's hashes. `rank` is that of the status that it would get, or has.
 _INCOMING = pa.schema(
     {"id": pa.string(), "spelling": pa.string(), "content": pa.string(), "rank": pa.int32()}
 )
@@ -44,6 +47,7 @@ _STORED = pa.schema(
     [*_INCOMING, ("calibration_id", pa.string()), ("scored_at", TIME), ("outdated", pa.bool_())]
 )
 
+# The ids that the input repeats, and whether their rows differ.
 _FIND_REPEATS = """
     CREATE TABLE repeats AS
     SELECT id, min(position) AS first, min(hash(content)) <> max(hash(content)) AS conflicting
@@ -56,9 +60,11 @@ _REJECTED = """
     SELECT position FROM incoming WHERE id IS NULL
     UNION ALL SELECT position FROM incoming SEMI JOIN (FROM repeats WHERE conflicting) USING (id)
 """
+# Of rows that repeat an id, only the first is scored.
 _LATER_REPEATS = "SELECT position FROM incoming JOIN repeats USING (id) WHERE position > first"
-# For each input row whose stored scores still hold: whether the settings want it scored again, and
-# whether the user does. Neither may cost a row its scores for want of a calibration.
+# For each input row whose content is as stored, three reasons to score it again: it would get a
+# better status, the settings changed, or the user asked. None of them may cost a row its scores
+# because its domain has no calibration now.
 _UNEDITED = f"""
     SELECT
         new.position,
@@ -79,6 +85,7 @@ _STORED_WITH_OTHER_CONTENT = """
     SELECT new.position FROM incoming new JOIN stored old USING (id)
     WHERE new.content <> old.content
 """
+# The input rows whose id the table holds in another spelling, with that spelling.
 _RESPELLED = """
     SELECT new.position, min(coalesce(old.spelling, old.id)) AS id
     FROM incoming new JOIN stored old USING (id)
@@ -89,7 +96,9 @@ _NOT_IN_INPUT = "FROM stored ANTI JOIN incoming USING (id)"
 
 @dataclass(frozen=True)
 class Plan:
-    """The masks have one entry an input row.
+    """Which input rows a run scores and rejects, and which stored rows it prunes.
+
+    The masks have one entry for each input row.
 
     `brings_in_line` says whether rows are due because a setting changed. `gone` holds the stored
     ids to prune. `out_of_reach` counts the stored rows that stay although the input lacks them, and
@@ -107,7 +116,7 @@ class Plan:
     id_column: IdColumn
 
     def due_rows(self, rows: Spool) -> Iterator[pa.Table]:
-        """The rows to score, with their ids as the table has them."""
+        """Yield the rows to score, with their ids as the table has them."""
         positions, start = np.flatnonzero(self.to_score), 0
         for batch in filtered(rows, self.to_score):
             here = pa.array(positions[start : (start := start + len(batch))])
@@ -120,9 +129,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class Planner:
-    """With `checks_skips`, every answer is put to the skip patterns, since they may have changed.
+    """Makes the plan for one run.
 
-    With `rescore_since`, rows that were scored before then are due as well.
+    With `checks_skips`, every answer is matched against the skip patterns, since they may have
+    changed. With `rescore_since`, rows that were scored before then are due as well.
     """
 
     settings: Settings
@@ -132,18 +142,19 @@ class Planner:
     rescore_since: datetime | None
 
     def plan(self, rows: Spool, sink: Sink, stack: ExitStack) -> Plan:
-        """Raises, before anything is written, where the job's settings ask for too much."""
+        """Compare the input with the table. Raise if the job would prune too much.
+
+        Nothing is written. `stack` keeps the plan's spooled ids alive for the caller.
+        """
         job, id_column = self.settings.job, sink.id_column()
-        wanted = ["id", "text_hash", "source_hash", "status", "scored_at", *outdated.COLUMNS]
+        columns = ["id", "text_hash", "source_hash", "status", "scored_at", *outdated.COLUMNS]
         with scratch() as db:
             db.load("incoming", _INCOMING, (self._incoming(batch, id_column) for batch in rows))
-            with sink.read(wanted) as stored:
+            with sink.read(columns) as stored:
                 stored_rows = db.load("stored", _STORED, map(self._stored, stored))
             db.execute(_FIND_REPEATS)
             rejected = db.mask(rows.rows, _REJECTED)
-            unchanged, brings_in_line = self._unchanged(db, rows.rows)
-            if id_column.type != pa.string() and db.row(_REPEATS_IN_STORED)[0]:
-                unchanged &= ~db.mask(rows.rows, _STORED_WITH_OTHER_CONTENT)
+            unchanged, brings_in_line = self._unchanged(db, rows.rows, id_column)
             to_score = ~(rejected | unchanged | db.mask(rows.rows, _LATER_REPEATS))
 
             absent, absent_outdated = db.row(f"SELECT count(*), count_if(outdated) {_NOT_IN_INPUT}")
@@ -163,7 +174,8 @@ class Planner:
                 id_column=id_column,
             )
 
-    def _unchanged(self, db: Scratch, size: int) -> tuple[Mask, bool]:
+    def _unchanged(self, db: Scratch, size: int, id_column: IdColumn) -> tuple[Mask, bool]:
+        """Return which input rows need no scoring, and whether a changed setting made any due."""
         unchanged, brings_in_line = np.zeros(size, bool), False
         for batch in db.stream(
             _UNEDITED,
@@ -174,9 +186,12 @@ class Planner:
             position, improves, is_outdated, to_rescore = (c.to_numpy() for c in batch.columns)
             unchanged[position[~(improves | is_outdated | to_rescore)]] = True
             brings_in_line |= bool(is_outdated.any())
+        if id_column.type != pa.string() and db.row(_REPEATS_IN_STORED)[0]:
+            unchanged &= ~db.mask(size, _STORED_WITH_OTHER_CONTENT)
         return unchanged, brings_in_line
 
     def _incoming(self, batch: pa.Table, id_column: IdColumn) -> pa.Table:
+        """Return input rows as `_INCOMING`, each with the status that it would get now."""
         status = map_distinct(batch["domain"], lambda d: self.catalogue[d].status, pa.string())
         if self.checks_skips:
             skipped = is_skipped(batch["response"], self.settings.scoring.skip_patterns)
@@ -185,6 +200,7 @@ class Planner:
         return _comparable(batch, id_column.convert(batch["id"]), status)
 
     def _stored(self, batch: pa.Table) -> pa.Table:
+        """Return this shard's scored rows as `_STORED`."""
         batch = in_shard(with_own_types(batch), self.settings.job.shard)
         shared = _comparable(batch, batch["id"], batch["status"]).columns
         added = [batch["calibration_id"], batch["scored_at"], self.outdated_rows.among(batch)]
@@ -192,16 +208,20 @@ class Planner:
 
 
 def _comparable(batch: pa.Table, ids: pa.Array, status: pa.Array) -> pa.Table:
-    same, written = identity(ids), as_text(ids)
-    spelling = pc.if_else(pc.equal(same, written), None, written)
+    """Return the columns of `_INCOMING`, which input rows and stored rows have in common."""
+    normal, written = identity(ids), as_text(ids)
+    spelling = pc.if_else(pc.equal(normal, written), None, written)
     content = pc.binary_join_element_wise(
         batch["text_hash"], batch["source_hash"].fill_null(""), ""
     )
-    return pa.table([same, spelling, content, pc.index_in(status, _STATUSES)], _INCOMING.names)
+    return pa.table([normal, spelling, content, pc.index_in(status, _STATUSES)], _INCOMING.names)
 
 
 def _respelled(db: Scratch, to_score: Mask, id_column: IdColumn) -> pa.Table:
-    """Only a text column can hold one id in several spellings."""
+    """Return the position and stored id of each due row that the table spells differently.
+
+    Only a text column can hold one id in several spellings.
+    """
     found = [pa.table({"position": pa.array([], pa.int64()), "id": pa.array([], pa.string())})]
     spellings = (
         "SELECT (SELECT count(spelling) FROM incoming) + (SELECT count(spelling) FROM stored)"
@@ -211,11 +231,13 @@ def _respelled(db: Scratch, to_score: Mask, id_column: IdColumn) -> pa.Table:
     return pa.concat_tables(found)
 
 
-def _refuse_deep_prune(absent: int, stored: int, most: float, rejected: Mask) -> None:
+def _refuse_deep_prune(absent: int, stored: int, max_share: float, rejected: Mask) -> None:
+    """Raise if pruning would delete so much that the input is likely to be incomplete."""
     if rejected.all():
         raise InputError("No input row is usable, so --prune would delete every scored row.")
-    if absent > most * stored:
+    if absent > max_share * stored:
         raise InputError(
-            f"--prune would delete {absent:,} of {stored:,} rows, and the limit is {most:.0%}. "
+            f"--prune would delete {absent:,} of {stored:,} rows, "
+            f"and the limit is {max_share:.0%}. "
             "Nothing was changed. If the input is complete, allow it with --max-pruned 1."
         )

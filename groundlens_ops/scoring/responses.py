@@ -29,12 +29,12 @@ def open_responses(
     table: pa.Table | pa.RecordBatchReader | None = None,
     bounds: Sequence[Bounds] = (),
 ) -> Iterator[Source]:
-    """Standard rows with `text_hash` and `source_hash`.
+    """Open the input, or `table`, as standard rows with `text_hash` and `source_hash`.
 
     Where the input has no `id`, each row's position from 0 serves as one.
     """
-    wanted = ColumnRequest.inputs(settings.responses, without=("group", "grounded"))
-    with open_source(settings.responses, wanted, table, bounds) as source:
+    request = ColumnRequest.inputs(settings.responses, without=("group", "grounded"))
+    with open_source(settings.responses, request, table, bounds) as source:
         rows = standardise(replace(source, batches=rebatched(source.batches)), settings.responses)
         scored_schema(rows.schema, settings.responses.passthrough)  # refuses clashing names
         carried = [n for n in ("event_time", *settings.responses.passthrough) if n in rows.origins]
@@ -53,7 +53,7 @@ def open_responses(
 
 
 def in_scope(source: Source, settings: Settings) -> Source:
-    """The rows of this job's window and shard, each with `INPUT_ROW`, its number from 1.
+    """Keep the rows of this job's window and shard, and add `INPUT_ROW`, their number from 1.
 
     A row without a time is in every window.
     """
@@ -81,15 +81,16 @@ def in_scope(source: Source, settings: Settings) -> Source:
 
 
 def in_shard(batch: pa.Table, shard: Shard | None) -> pa.Table:
+    """Keep the rows whose id belongs to the shard, or all rows if there is no shard."""
     if shard is None:
         return batch
     keys = identity(batch["id"]).fill_null("").cast(pa.binary()).to_pylist()
-    sums = np.fromiter(map(zlib.crc32, keys), np.int64, len(keys))
-    return batch.filter(sums % shard.total == shard.number % shard.total)
+    checksums = np.fromiter(map(zlib.crc32, keys), np.int64, len(keys))
+    return batch.filter(checksums % shard.total == shard.number % shard.total)
 
 
 def _source_hashes(batch: pa.Table, carried: Sequence[str]) -> pa.Array:
-    """Of the columns that are copied to the output, so that a change to them is noticed too."""
+    """Hash the columns that are copied to the output, so that a change to them is noticed too."""
     if not carried:
         return pa.nulls(len(batch), pa.string())
     texts = [pc.binary_join_element_wise("=", as_text(batch[name]), "") for name in carried]

@@ -30,9 +30,10 @@ _OVERRULED = "`dgi_cut` overrules the false-flag budget"
 
 @dataclass(frozen=True)
 class Prepared:
-    """Rows with their statuses settled in `columns`, the output so far.
+    """A batch that is encoded and has its statuses, but no scores yet.
 
-    Those at the positions `scorable` get scores. `calibrations` and `encoded` have one entry each.
+    `columns` is the output so far. The rows at the positions `scorable` will get scores, and
+    `calibrations` and `encoded` have one entry for each of them.
     """
 
     rows: pa.Table
@@ -43,7 +44,7 @@ class Prepared:
 
 
 class Scorer:
-    """`prepare` does the encoding and may run a batch ahead of `finish`, in another thread."""
+    """Scores batches in two steps. `prepare` may run a batch ahead of `finish`, in a thread."""
 
     def __init__(self, catalogue: Catalogue, settings: Settings, cache: VectorCache) -> None:
         self._catalogue, self._settings, self._cache = catalogue, settings, cache
@@ -140,5 +141,8 @@ class Scorer:
 
 
 def is_flagged(within_budget: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:
-    """The final decision. A response that equals its question is flagged whatever its scores."""
+    """Return the final decision: by `dgi_cut` if it is set, and else by the budget.
+
+    A response that equals its question is flagged whatever its scores.
+    """
     return (within_budget if dgi_cut is None else dgi < dgi_cut) | (magnitude < ZERO_LENGTH)

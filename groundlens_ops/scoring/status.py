@@ -1,4 +1,4 @@
-"""Each domain's standing in the store."""
+"""Each domain's state in the store, as the `status` command shows it."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +12,7 @@ from groundlens_ops.scoring.catalogue import Catalogue
 
 @dataclass(frozen=True)
 class DomainStatus:
-    """`state` is `active`, or else the status that the domain's rows get."""
+    """One domain's history and calibration. `state` is `active`, or the status its rows get."""
 
     history: History
     active: Calibration | None
@@ -46,7 +46,7 @@ def statuses(settings: Settings) -> dict[str, DomainStatus]:
 
     @cache
     def status_of_small_domains() -> str:
-        """They are scored by a pool of the others, if any was calibrated with this encoder."""
+        """Return `provisional` if any domain is calibrated with this encoder to pool from."""
         return Catalogue.of(settings).newcomer.status
 
     def state(history: History, active: Calibration | None) -> str:

@@ -15,13 +15,18 @@ from groundlens_ops.scoring.scorer import Scorer
 
 # A piece is the unit of saved progress, and a killed job loses two: one in each thread.
 _SECONDS_A_PIECE = 12.0
+# The speed is not known at first, so pieces start small. They grow by a bounded factor, so that one
+# quick piece, such as one of cached texts, cannot make the next one very long.
 _FIRST_CHARACTERS = 60_000.0
+_MOST_GROWTH = 4
+# Keeps the rate finite where the clock has not moved.
+_LEAST_SECONDS = 1e-3
 
 
 def score_stream(
     batches: Iterable[pa.Table], catalogue: Catalogue, settings: Settings
 ) -> Iterator[pa.Table]:
-    """Standard rows to scored rows, in order. A text that recurs is encoded once."""
+    """Score standard rows, and yield them in order. A text that recurs is encoded once."""
     pace = _Pace()
     pieces = (piece for batch in batches for piece in slices(batch, lambda: pace.characters))
     # The products in `finish` are small, and BLAS threads would only spin against the encoder.
@@ -47,8 +52,11 @@ class _Pace:
         self._since = time.monotonic()
 
     def adjust(self) -> None:
+        """Size the next piece by the speed of the piece that has just finished."""
         now = time.monotonic()
-        rate = self._sizes.pop(0) / max(now - self._since, 1e-3)
-        self.characters = min(rate * _SECONDS_A_PIECE, 4 * self.characters, MOST_CHARACTERS)
+        rate = self._sizes.pop(0) / max(now - self._since, _LEAST_SECONDS)
+        self.characters = min(
+            rate * _SECONDS_A_PIECE, _MOST_GROWTH * self.characters, MOST_CHARACTERS
+        )
         self._sizes.append(self.characters)
         self._since = now

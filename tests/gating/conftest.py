@@ -7,7 +7,7 @@ from groundlens_ops.calibration.store import Store
 
 @pytest.fixture
 def simulate(store):
-    """Scored rows with p-values of a known distribution: uniform, but for a share that is bad."""
+    """Make scored rows whose p-values are uniform, but for a share that is bad."""
     rng, stored = np.random.default_rng(0), Store(str(store))
 
     def rows(size, bad=0.0, day=1, domain="billing", **columns):
@@ -32,6 +32,6 @@ def simulate(store):
 
 
 def names(result):
-    """The tests that the gate's JSON gives as reasons, for the table or for any slice."""
+    """Return the tests that the gate's JSON gives as reasons, for the table or for any slice."""
     of_slices = [reason for verdict in result["domains"].values() for reason in verdict["reasons"]]
     return {reason.split(":")[0] for reason in result["reasons"] + of_slices}

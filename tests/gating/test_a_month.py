@@ -19,7 +19,7 @@ def test_a_month_on_call(cli, duck, reference, responses):
         return [name for name, check in domain["checks"].items() if not check["passed"]]
 
     def night(day, traffic=good, swapped=0.0, code=0):
-        """Returns the gate's outcomes, and the calibration that scored each domain."""
+        """Return the gate's outcomes, and the calibration that scored each domain."""
         rows = traffic.sample(15 * len(traffic), replace=True, random_state=rng, ignore_index=True)
         wrong = rows.index[(rows["domain"] == "billing") & (rng.random(len(rows)) < swapped)]
         rows.loc[wrong, "response"] = rng.permutation(rows.loc[wrong, "response"])

@@ -11,7 +11,7 @@ GOOD, BAD = 0.03, 0.12
 
 
 def cause(result):
-    """The test behind the worst reason, if there is one."""
+    """Return the test behind the worst reason, if there is one."""
     reasons = result["domains"]["billing"]["reasons"]
     return reasons[0].split(":")[0] if reasons else None
 

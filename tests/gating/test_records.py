@@ -68,7 +68,7 @@ def test_a_summary_from_0_1_0_gains_the_gate_column(database, cli, store, respon
     ],
 )
 def test_a_window_has_the_name_that_0_1_0_gave_it(window, name):
-    """Or else gating it again would compare it with itself. The names are that release's."""
+    """Under a new name, a window that is gated again would be compared with itself."""
     shutil.copytree(RELEASED / "store", "store")
     folder = Path("store/gates/default-by-domain-6b58e77ff9")
     [released] = folder.iterdir()

@@ -8,7 +8,7 @@ COUNTS = np.full(128, 16.0)
 
 
 def allowed(rates, now, rng, z):
-    """The change to a window with the rate `now`, and how much of it chance may explain."""
+    """Return the change to a window with the rate `now`, and how much chance may explain."""
     flags = [rng.binomial(16, rate, 128).astype(float) for rate in rates]
     before = Mean.of(np.sum(flags, axis=0), COUNTS * len(flags))
     current = Mean.of(rng.binomial(16, now, 128).astype(float), COUNTS)

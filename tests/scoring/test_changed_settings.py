@@ -39,9 +39,9 @@ def test_changed_skip_patterns_decide_old_rows_too(output, responses, monkeypatc
         return (output.read()["status"] == "skipped").tolist()
 
     assert skipped_after(rows) == [True, False, False]
-    Path("own.toml").write_text('[scoring]\nskip_patterns = ["ask sam"]')
-    assert skipped_after(rows[:1], "--config", "own.toml") == [False, False, False]
-    assert skipped_after(rows, "--config", "own.toml") == [False, True, False]
+    Path("patterns.toml").write_text('[scoring]\nskip_patterns = ["ask sam"]')
+    assert skipped_after(rows[:1], "--config", "patterns.toml") == [False, False, False]
+    assert skipped_after(rows, "--config", "patterns.toml") == [False, True, False]
     assert skipped_after(rows) == [True, False, False]
 
     monkeypatch.setattr(skipping, "DEFAULT_PATTERNS", ("it rains",))  # as a later release may

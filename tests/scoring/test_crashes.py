@@ -1,4 +1,4 @@
-"""Whole processes that are killed, starved or run at once. benchmarks/crashes.py kills more."""
+"""Whole processes that are killed, starved or run at once. benchmarks.warehouse kills more."""
 
 import json
 import resource

@@ -45,7 +45,7 @@ def test_a_table_without_ids_takes_neither_ids_nor_an_empty_input(output, respon
 
 
 @pytest.mark.parametrize(
-    ("output", "kind"),
+    ("output", "id_type"),
     [
         *product(["csv", "parquet", "duck", "sqlite", "postgres", "mariadb"], ["integer"]),
         *product(["parquet", "duck", "postgres", "mariadb"], ["uuid"]),
@@ -53,14 +53,14 @@ def test_a_table_without_ids_takes_neither_ids_nor_an_empty_input(output, respon
     ],
     indirect=["output"],
 )
-def test_another_spelling_is_the_same_id(output, responses, kind):
+def test_another_spelling_is_the_same_id(output, responses, id_type):
     rows, uuids = responses[:2], [uuid.UUID(int=0xABC << 100 | i) for i in range(2)]
     upper = [str(value).upper() for value in uuids]
     ids, respelled = {
         "integer": (pa.array([1, 2]), [1.0, 2.0]),
         "uuid": (pa.array([value.bytes for value in uuids], pa.uuid()), upper),
         "uuid text": (pa.array(map(str, uuids)), upper),
-    }[kind]
+    }[id_type]
     output.score(pa.table(rows.drop(columns="id").to_dict("list")).append_column("id", ids))
     before = output.read()
 

@@ -20,20 +20,20 @@ def on(*kinds):
 
 
 @on("parquet")
-@pytest.mark.parametrize("kind", [pa.binary(), pa.string()], ids=str)
+@pytest.mark.parametrize("arrow_type", [pa.binary(), pa.string()], ids=str)
 @pytest.mark.parametrize("name", ["domain", "question", "response", "context"])
-def test_text_that_is_not_utf8_is_one_invalid_row(output, name, kind):
-    output.score(two_rows(**{name: NOT_UTF8.view(kind)}))
+def test_text_that_is_not_utf8_is_one_invalid_row(output, name, arrow_type):
+    output.score(two_rows(**{name: NOT_UTF8.view(arrow_type)}))
     rows = output.read()
     assert rows["dgi"].notna().tolist() == [True, False]
     assert (rows["status"][1], rows["reason"][1]) == ("invalid", f"{name} is not UTF-8 text")
 
 
 @on("parquet")
-@pytest.mark.parametrize("kind", [pa.binary(), pa.string()], ids=str)
-def test_passages_that_are_not_utf8(output, kind):
-    rows = two_rows(context=pa.ListArray.from_arrays([0, 1, 2], NOT_UTF8.view(kind)))
-    if kind == pa.string():
+@pytest.mark.parametrize("arrow_type", [pa.binary(), pa.string()], ids=str)
+def test_passages_that_are_not_utf8(output, arrow_type):
+    rows = two_rows(context=pa.ListArray.from_arrays([0, 1, 2], NOT_UTF8.view(arrow_type)))
+    if arrow_type == pa.string():
         assert "`context` holds text that is not UTF-8" in output.score(rows, code=2)["error"]
     else:
         assert output.score(rows)["statuses"] == {"invalid": 2}
@@ -93,10 +93,10 @@ def test_year_9999(output, cli):
 
 
 def test_a_database_s_year_9999(database, cli, store, responses):
-    kind = "DATETIME" if database.kind == "mysql" else "TIMESTAMP"
+    sql_type = "DATETIME" if database.kind == "mysql" else "TIMESTAMP"
     times = ["2027-01-01 00:00:00", "9999-12-31 23:59:59"]
     rows = responses[:2].assign(event_time=times, updated_at=times)
-    database.load("answers", rows, event_time=kind, updated_at=kind)
+    database.load("answers", rows, event_time=sql_type, updated_at=sql_type)
     job = ["score", database.url, "--table", "answers", "--set", "job.lookback_hours=24"]
     job += ["--out", "out.parquet"]
     assert cli(*job)["statuses"] == {"scored": 1, "invalid": 1}
