@@ -13,6 +13,7 @@ import regex
 from groundlens_ops.errors import InputError
 
 # A sound pattern takes microseconds a text, and one with nested repeats about a millisecond.
+# Matching starts with an allowance of processor time, to which each text adds a little.
 _SECONDS_AT_FIRST = 3.0
 _SECONDS_A_TEXT = 0.01
 
@@ -30,7 +31,7 @@ _ESCAPE_SET_OR_BRACE = regex.compile(
 
 
 def full_matches(pattern: str, texts: Sequence[str]) -> list[bool]:
-    """Whether the pattern matches the whole of each text, whatever the case.
+    """Return whether the pattern matches the whole of each text, ignoring case.
 
     A pattern that takes too long raises an InputError.
     """
@@ -51,7 +52,7 @@ def full_matches(pattern: str, texts: Sequence[str]) -> list[bool]:
 
 
 def _translated(pattern: str) -> str:
-    """The pattern rewritten so that it means to `regex` what it means to `re`."""
+    """Rewrite the pattern so that it means to `regex` what it means to `re`."""
 
     def translate(match: regex.Match[str]) -> str:
         if match["set"] is None:

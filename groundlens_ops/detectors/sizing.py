@@ -26,7 +26,10 @@ _TOKENS_A_PASSAGE = 6
 def slices(
     rows: pa.Table, characters: Callable[[], float] = lambda: MOST_CHARACTERS
 ) -> Iterator[pa.Table]:
-    """The rows in order, about `characters()` of text at a time. A shared context counts once."""
+    """Yield the rows in order, about `characters()` of text at a time.
+
+    A context that several rows of a slice share counts once.
+    """
     exchanges, contexts, codes = (array.tolist() for array in _sizes(rows))
     start, room = 0, characters()
     seen: set[int] = set()
@@ -42,13 +45,13 @@ def slices(
 
 
 def is_long(rows: pa.Table) -> Mask:
-    """Whether each row has too many token vectors to hold. Without a context it needs none."""
+    """Return which rows have too many token vectors to hold. A row without a context needs none."""
     exchanges, contexts, _ = _sizes(rows)
     return (contexts > 0) & (exchanges + contexts > _LONG_ROW)
 
 
 def _sizes(rows: pa.Table) -> tuple[Ints, Ints, Ints]:
-    """For each row: the size of question and response, that of the context, and its code.
+    """Return each row's size of question and response, size of context, and context's code.
 
     Rows with the same context have the same code.
     """
@@ -68,6 +71,9 @@ def _sizes(rows: pa.Table) -> tuple[Ints, Ints, Ints]:
 
 
 def _lengths_and_tokens(texts: pa.Array | pa.ChunkedArray) -> tuple[Ints, Ints]:
-    """Tokens are estimated as one for a run of Latin letters and one for each other byte."""
+    """Return each text's characters and estimated tokens.
+
+    A run of Latin letters counts as one token, and so does each other byte.
+    """
     tokens = pc.binary_length(pc.replace_substring_regex(texts, "[A-Za-z]+ ?", "a"))
     return pc.utf8_length(texts).to_numpy().astype(np.int64), tokens.to_numpy().astype(np.int64)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from groundlens_ops.detectors.patterns import full_matches
 
-_LONGEST = 400
+# In characters. Refusals and greetings are short, and the limit bounds the time to match.
+_LONGEST_SKIPPED = 400
 # A run of what Python counts as whitespace, unless it is a single plain space already.
 _SPACING = r"[\t-\r\x1c-\x1f\x85\pZ]{2,}|[\t-\r\x1c-\x1f\x85]|[^\PZ ]"
 
@@ -38,11 +39,12 @@ DEFAULT_PATTERNS = (
 
 
 def is_skipped(responses: pa.ChunkedArray, patterns: Sequence[str] | None) -> NDArray[np.bool_]:
-    """Whether a pattern matches the whole answer, but for case, spacing and the final stop.
+    """Return which answers a pattern matches whole, but for case, spacing and the final stop.
 
-    An answer that refuses and then goes on still makes claims, so a part is not enough.
+    An answer that refuses and then goes on still makes claims, so matching a part is not enough.
+    With `patterns` None, the default patterns apply.
     """
-    short = pc.less_equal(pc.utf8_length(responses), _LONGEST)
+    short = pc.less_equal(pc.utf8_length(responses), _LONGEST_SKIPPED)
     text = pc.replace_substring(responses.filter(short), "’", "'")
     text = pc.utf8_trim(pc.replace_substring_regex(text, _SPACING, " "), " ")
     bare = pc.utf8_rtrim(text, ".!?。！ ")

@@ -12,11 +12,20 @@ from numpy.typing import NDArray
 
 from groundlens_ops.arrays import Ints
 
+# In words. A longer sentence is cut, so that text without punctuation has bounded sentences too.
 LONGEST_SENTENCE = 64
+# Words that start alike are taken as forms of one word, which needs no stemmer for each language.
 _STEM_LETTERS = 5
+# A word's weight is its bytes after the first, as a share of this many. So short words, which are
+# mostly function words, count for less, but never for nothing.
+_FULL_WEIGHT_BYTES, _LEAST_BYTES = 4, 0.4
+# A text without any word, such as one of signs alone, counts as one word made of its start.
+_WORDLESS_CHARACTERS = 50
+# Most words of a text have been seen before. The bound keeps a long job's memory flat.
+_CACHED_WORDS = 2**17
 # No real word is longer, and normalising a run of accents takes time quadratic in its length.
 _LONGEST_WORD = 100
-_FOUND = np.dtype(
+_WORD_RECORD = np.dtype(
     [("start", "i4"), ("end", "i4"), ("stem", "u4"), ("weight", "f4"), ("number", "?"),
      ("capitalised", "?")]
 )  # fmt: skip
@@ -24,8 +33,10 @@ _NUMBER_WORDS = {
     "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9,
     "ten": 10, "eleven": 11, "twelve": 12,
 }  # fmt: skip
+# English endings, which are taken off if three letters remain.
 _ENDING = regex.compile(r"(?<=...)(?:ing|ies|ied|es|ed|s|e|y)$")
 
+# Scripts that put no spaces between words. Each of their characters counts as a word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _NUMBER = (
     r"(?:(?<![^\s(])[-−])?"
@@ -39,6 +50,7 @@ _WORD = regex.compile(
 _MARKER = regex.compile(
     r"(?m)^[ \t*#]*\d{1,2}[.)](?=[ \t*]+\S)|(?<=\S ?)\[\d{1,2}(?:, ?\d{1,2})*\]"
 )
+# A stop after one or two letters that start with a capital, as in "J." or "Dr.", ends no sentence.
 _SENTENCE_END = regex.compile(
     r"""[\n。！？؟।]|[.!?](?<!\b\p{Lu}\p{Ll}?\.)["')”’]*\s""",
 )
@@ -46,7 +58,9 @@ _SENTENCE_END = regex.compile(
 
 @dataclass(frozen=True)
 class Words:
-    """Arrays with one entry a word. A text always has at least one.
+    """A text's words, as arrays with one entry for each word. There is always at least one word.
+
+    `spans` are offsets in the text, and `sentence` numbers each word's sentence from 0.
 
     Words match if their `stem` does. `weight` grows with a word's length, which stands in for a
     list of function words in every language. `specific` marks numbers and names.
@@ -60,34 +74,37 @@ class Words:
     sentence: Ints
 
     def first_words(self) -> Ints:
-        """The position of each sentence's first word."""
+        """Return the position of each sentence's first word."""
         return np.flatnonzero(np.diff(self.sentence, prepend=-1))
 
     def sentences(self) -> tuple[Ints, Ints]:
-        """Each sentence's first word, and its offsets (S, 2)."""
+        """Return the position of each sentence's first word, and the sentences' offsets (S, 2)."""
         first = self.first_words()
         last = np.append(first[1:], len(self.sentence)) - 1
         return first, np.column_stack([self.spans[first, 0], self.spans[last, 1]])
 
 
 def split_words(text: str) -> Words:
+    """Split a text into words and sentences, leaving out list markers and citations."""
     matches = _WORD.finditer(_MARKER.sub(lambda m: " " * len(m[0]), text))
-    found = np.fromiter((m.span() + _traits(m[0]) for m in matches), _FOUND)
+    found = np.fromiter((m.span() + _traits(m[0]) for m in matches), _WORD_RECORD)
     if not len(found):
-        found = np.array([(0, len(text), *_traits(text[:50] or " "))], _FOUND)
+        found = np.array(
+            [(0, len(text), *_traits(text[:_WORDLESS_CHARACTERS] or " "))], _WORD_RECORD
+        )
     spans = np.column_stack([found["start"], found["end"]])
     ends = np.fromiter((m.end() for m in _SENTENCE_END.finditer(text)), np.int32)
-    opens = np.diff(np.searchsorted(ends, spans[:, 0], side="right"), prepend=-1) > 0
+    opens_sentence = np.diff(np.searchsorted(ends, spans[:, 0], side="right"), prepend=-1) > 0
     stem, weight, number = (found[name].copy() for name in ("stem", "weight", "number"))
-    specific = number | (found["capitalised"] & ~opens)
+    specific = number | (found["capitalised"] & ~opens_sentence)
     place = np.arange(len(spans))
-    in_sentence = place - np.maximum.accumulate(place * opens)
+    in_sentence = place - np.maximum.accumulate(place * opens_sentence)
     sentence = np.cumsum(in_sentence % LONGEST_SENTENCE == 0) - 1
     return Words(spans, stem, weight, number, specific, sentence)
 
 
 def canonical_number(text: str) -> str:
-    """One spelling a value: 1,000, 1.000, 1 000 and 1000.00 are all "1000"."""
+    """Return one spelling for each value: 1,000, 1.000, 1 000 and 1000.00 all give "1000"."""
     sign = "-" if text[0] in "-−" else ""
     marked = text.lstrip("-−").replace("٫", ".").replace("٬", ",")
     marked = "".join(c if c in ".," else str(unicodedata.decimal(c, "")) for c in marked)
@@ -102,7 +119,7 @@ def canonical_number(text: str) -> str:
 
 
 def _traits(word: str) -> tuple[int, float, bool, bool]:
-    """(stem, weight, is a number, is capitalised)."""
+    """Return a word's (hash of its stem, weight, is a number, is capitalised)."""
     if len(word) <= _LONGEST_WORD:
         return _short_word_traits(word)
     return _number_traits(word) if word[-1].isdecimal() else _traits(word[:_LONGEST_WORD])
@@ -112,12 +129,13 @@ def _number_traits(number: str) -> tuple[int, float, bool, bool]:
     return zlib.crc32(f"#{canonical_number(number)}".encode()), 1.0, True, False
 
 
-@lru_cache(maxsize=2**17)
+@lru_cache(maxsize=_CACHED_WORDS)
 def _short_word_traits(word: str) -> tuple[int, float, bool, bool]:
     folded = unicodedata.normalize("NFKC", word).casefold()
     if word[-1].isdecimal() or folded in _NUMBER_WORDS:
         return _number_traits(str(_NUMBER_WORDS.get(folded, word)))
+    # Take off accents and Arabic vowel marks.
     bare = regex.sub(r"[\u0300-\u036f\u064b-\u065f]", "", unicodedata.normalize("NFD", folded))
     stem = _ENDING.sub("", unicodedata.normalize("NFC", bare))[:_STEM_LETTERS]
-    weight = min(max(len(folded.encode()) - 1, 0.4) / 4, 1.0)
+    weight = min(max(len(folded.encode()) - 1, _LEAST_BYTES) / _FULL_WEIGHT_BYTES, 1.0)
     return zlib.crc32(stem.encode()), weight, False, word[0].isupper()

@@ -4,6 +4,7 @@ import numpy as np
 
 from groundlens_ops.arrays import Floats
 
+# Embeddings have length 1, so a vector this short is rounding error.
 ZERO_LENGTH = 1e-8
 
 
@@ -26,6 +27,6 @@ def cosine_distance(u: Floats, v: Floats) -> Floats:
 
 
 def geodesic_distance(u: Floats, v: Floats) -> Floats:
-    """The great-circle angle in radians, in a form that stays exact near 0 and π."""
+    """Return the great-circle angle in radians, in a form that stays exact near 0 and π."""
     u, v = unit(u), unit(v)
     return 2.0 * np.arctan2(euclidean_distance(u, v), euclidean_distance(u, -v))

@@ -12,6 +12,11 @@ import numpy as np
 
 from groundlens_ops.arrays import Floats
 
+# Keeps a bucket's influence finite where it holds all the rows.
+_LEAST_OTHER_SHARE = 1e-6
+# Beyond this many rows, the reference's error is all there is, and more would only cost time.
+_MOST_TRIALS = 5000
+
 
 @dataclass(frozen=True)
 class Mean:
@@ -24,18 +29,19 @@ class Mean:
 
     @classmethod
     def of(cls, sums: Floats, counts: Floats) -> "Mean":
+        """Return the average of rows that are given as each bucket's sum and count."""
         rows = float(counts.sum())
         value = float(sums.sum()) / rows
         return cls(value, rows, counts / rows, (sums - value * counts) / rows)
 
     @classmethod
     def of_independent_rows(cls, rows: float) -> "Mean":
-        """An average of which nothing is known but that no two of its rows are related."""
+        """Return an average of which nothing is known but that its rows are unrelated."""
         return cls(0.0, rows, np.ones(1), np.zeros(1))
 
     @classmethod
     def mixed(cls, parts: Sequence["Mean"], weights: Floats) -> "Mean":
-        """The weighted average. Its `rows` are as many as would give the same precision."""
+        """Return the weighted average. Its `rows` are as many as would give the same precision."""
         rows = 1 / sum(w**2 / part.rows for w, part in zip(weights, parts, strict=True))
         value = float(weights @ [part.value for part in parts])
         shares, errors = weights @ np.array([(p.shares, p.errors) for p in parts]).swapaxes(0, 1)
@@ -44,17 +50,17 @@ class Mean:
     @property
     def influence(self) -> Floats:
         """How much lower the average would be without each bucket."""
-        return self.errors / np.maximum(1 - self.shares, 1e-6)
+        return self.errors / np.maximum(1 - self.shares, _LEAST_OTHER_SHARE)
 
     def variance(self, of_one_row: float) -> float:
-        """Never less than independent rows would give."""
+        """Return the average's variance, but never less than independent rows would give."""
         return max(float(self.errors @ self.errors), of_one_row / self.rows)
 
 
 def flag_rate_ceiling(
     flags: Mean, budgets: Floats, groups: Floats, weights: Floats, level: float
 ) -> float:
-    """The flag rate that good answers exceed with probability `level`.
+    """Return the flag rate that good answers exceed with probability `level`.
 
     A threshold set on n reference groups flags a share that is itself Beta-distributed, so the
     count is beta-binomial. The arrays describe each calibration that scored a share of the rows.
@@ -62,13 +68,13 @@ def flag_rate_ceiling(
     from scipy.stats import betabinom
 
     mean = float(weights @ budgets)
+    # The α + β of the Beta distribution with the mean and variance of the mixed thresholds.
     size = mean * (1 - mean) / float(weights**2 @ (budgets * (1 - budgets) / (groups + 2))) - 1
     spread = flags.value * (1 - flags.value)
     independent = spread / flags.variance(spread) if spread else flags.rows
-    trials = int(
-        np.clip(independent, 1, 5000)
-    )  # beyond that, the reference's error is all there is
+    trials = int(np.clip(independent, 1, _MOST_TRIALS))
     chances = betabinom.pmf(np.arange(trials + 1), trials, mean * size, (1 - mean) * size)
+    # Half a flag more puts the ceiling between the last count that passes and the first that fails.
     return float(np.searchsorted(np.cumsum(chances), 1 - level) + 0.5) / trials
 
 
@@ -80,7 +86,7 @@ def chance_difference(
     z: float,
     other_variance: float = 0.0,
 ) -> float:
-    """How far chance may take `now` from `before`, the average of the `earlier` windows.
+    """Return how far chance may take `now` from `before`, the `earlier` windows' average.
 
     That is `z` standard errors, plus what the one bucket that moved most accounts for, so that a
     single prompt is never enough. `spread(mean)` is the variance of one row. `earlier` is in the

@@ -23,7 +23,7 @@ def group_means(vectors: Floats, groups: Ints) -> Floats:
 
 
 def held_out_cosine(directions: Floats, groups: Ints, counted: Mask) -> Floats:
-    """Each unit vector against the mean direction of the `counted` rows of all other groups.
+    """Return each unit vector's cosine with the mean of the other groups' `counted` rows.
 
     For displacements, that is the held-out DGI.
     """
@@ -32,7 +32,7 @@ def held_out_cosine(directions: Floats, groups: Ints, counted: Mask) -> Floats:
 
 
 def held_out_moments(values: Floats, groups: Ints, counted: Mask) -> tuple[Floats, Floats]:
-    """For each row, the mean and variance of the `counted` values of all groups but its own."""
+    """Return, for each row, the mean and variance of the other groups' `counted` values."""
     sums = group_sums(values.astype(np.float64)[:, None] ** [0, 1, 2] * counted[:, None], groups)
     count, total, squares = (sums.sum(axis=0) - sums)[groups].T
     mean = total / np.maximum(count, 1)
@@ -40,17 +40,17 @@ def held_out_moments(values: Floats, groups: Ints, counted: Mask) -> tuple[Float
 
 
 def recode(groups: np.ndarray) -> Ints:
-    """Codes 0..G-1 for any labels, such as those of a subset of the rows."""
+    """Return codes 0..G-1 for any labels, such as those of a subset of the rows."""
     return np.unique(groups, return_inverse=True)[1]
 
 
 def groups_needed(budget: float) -> int:
-    """The fewest held-out scores whose smallest p-value, 1/(n+1), is within the budget."""
+    """Return the fewest held-out scores whose smallest p-value, 1/(n+1), is within the budget."""
     return math.ceil(round(1 / budget, 9)) - 1
 
 
 def p_values(scores: Floats, held_out: Floats) -> Floats:
-    """How often a verified answer scores this low. `held_out` is sorted, ascending.
+    """Return how often a verified answer scores this low. `held_out` is sorted, ascending.
 
     The k-th of n held-out scores stands at k/(n+1), and values between are interpolated.
     """
@@ -58,7 +58,7 @@ def p_values(scores: Floats, held_out: Floats) -> Floats:
 
 
 def threshold(held_out: Floats, budget: float) -> float:
-    """The score whose p-value is the budget."""
+    """Return the score whose p-value is the budget."""
     return float(np.interp(budget, _positions(held_out), held_out))
 
 

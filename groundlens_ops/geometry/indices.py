@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from groundlens_ops.arrays import Floats
 from groundlens_ops.geometry.distances import ZERO_LENGTH, euclidean_distance, unit
 
+# The ratio grows without bound as a response nears its context.
 SGI_CAP = 10.0
 
 
@@ -30,21 +31,22 @@ def displacement(questions: Floats, responses: Floats) -> Displacement:
 
 
 def dgi(directions: Floats, mu: Floats) -> Floats:
-    """The cosine between unit displacements (N, n) and a unit direction, (n,) or (N, n)."""
+    """Return the cosine between unit displacements (N, n) and a unit direction, (n,) or (N, n)."""
     return np.clip(np.sum(directions * mu, axis=-1), -1.0, 1.0)
 
 
 def dgi_norm(scores: Floats) -> Floats:
+    """Rescale DGI from [-1, 1] to [0, 1]."""
     return (scores + 1.0) / 2.0
 
 
 def dgi_angle(scores: Floats) -> Floats:
-    """Degrees between the displacement and the reference direction."""
+    """Return the degrees between the displacement and the reference direction."""
     return np.degrees(np.arccos(np.clip(scores, -1.0, 1.0)))
 
 
 def dgi_null_p_value(scores: Floats, dimension: int) -> Floats:
-    """P(DGI ≥ score) for a direction drawn uniformly from the sphere.
+    """Return P(DGI ≥ score) for a direction drawn uniformly from the sphere.
 
     Exact: under that null, (1 - DGI) / 2 follows Beta((n-1)/2, (n-1)/2).
     """
@@ -55,6 +57,6 @@ def dgi_null_p_value(scores: Floats, dimension: int) -> Floats:
 
 
 def sgi(questions: Floats, contexts: Floats, responses: Floats) -> Floats:
-    """‖r-q‖ / ‖r-c‖, capped. A response equal to its question gets 0, whatever the context."""
+    """Return ‖r-q‖ / ‖r-c‖, capped. A response equal to its question always gets 0."""
     from_context = np.maximum(euclidean_distance(responses, contexts), ZERO_LENGTH)
     return np.minimum(euclidean_distance(responses, questions) / from_context, SGI_CAP)

@@ -9,10 +9,22 @@ from numpy.typing import ArrayLike
 from groundlens_ops.arrays import Floats
 from groundlens_ops.geometry.distances import unit
 
+# The bounds of the method's grades for κ̂.
+_EXCELLENT_ABOVE, _GOOD_FROM, _POOR_FROM = 10, 5, 1
+# The difference of logarithms loses digits as κ grows, while the expansion gains them. It takes
+# over where κ is this many times the dimension.
+_EXPANSION_FROM = 1e4
+# SciPy's scaled Bessel function underflows where the order is far above κ, and gives up at large κ.
+_BESSEL_UNDERFLOW, _BESSEL_MOST_KAPPA = 1e-250, 1e9
+# The power series has as many terms as the order, and this many more, to run well past its peak.
+_EXTRA_TERMS = 100
+# Stands in for 0 under a logarithm.
+_TINY = 1e-300
+
 
 @dataclass(frozen=True)
 class Fit:
-    """μ̂, R̄ and κ̂. Where R̄ is 0, μ̂ is the zero vector; where R̄ is 1, κ̂ is infinite."""
+    """The estimates. Where R̄ is 0, μ̂ is the zero vector; where R̄ is 1, κ̂ is infinite."""
 
     mu: Floats
     r_bar: float
@@ -27,56 +39,54 @@ def fit(directions: Floats) -> Fit:
 
 
 def mean(vectors: Floats) -> Floats:
-    """In double precision, and the zero vector where there are none."""
+    """Return the mean in double precision, or the zero vector if there are no vectors."""
     return vectors.sum(axis=0, dtype=np.float64) / max(len(vectors), 1)
 
 
 def estimate_kappa(r_bar: ArrayLike, dimension: int) -> Floats:
-    """The closed-form approximation R̄(n - R̄²) / (1 - R̄²)."""
+    """Return κ̂ by the closed-form approximation R̄(n - R̄²) / (1 - R̄²)."""
     r = np.asarray(r_bar, dtype=np.float64)
     with np.errstate(divide="ignore"):
         return r * (dimension - r**2) / (1.0 - r**2)
 
 
 def quality_band(kappa: float) -> str:
-    """The method's grade for κ̂. Noise can earn any grade, so no check rests on it alone."""
-    if kappa > 10:
+    """Return the method's grade for κ̂. Noise can earn any grade, so no check rests on it alone."""
+    if kappa > _EXCELLENT_ABOVE:
         return "excellent"
-    if kappa >= 5:
+    if kappa >= _GOOD_FROM:
         return "good"
-    return "poor" if kappa >= 1 else "failure"
+    return "poor" if kappa >= _POOR_FROM else "failure"
 
 
 def log_density(x: Floats, mu: Floats, kappa: float) -> Floats:
-    """log f(x; μ, κ) for unit vectors x (..., n) and a finite κ ≥ 0."""
+    """Return log f(x; μ, κ) for unit vectors x (..., n) and a finite κ ≥ 0."""
     n = mu.shape[-1]
     log_constant = -n / 2 * math.log(2 * math.pi) - _log_bessel_over_power(n / 2 - 1, kappa)
     return log_constant + kappa * (x @ mu)
 
 
 def mean_resultant_length(kappa: ArrayLike, dimension: int) -> Floats:
-    """A_n(κ) = I_{n/2}(κ) / I_{n/2-1}(κ): the expected DGI of the distribution's own draws."""
+    """Return A_n(κ) = I_{n/2}(κ) / I_{n/2-1}(κ), the expected DGI of the distribution's draws."""
     k = np.asarray(kappa, dtype=np.float64)
     finite = np.where(np.isinf(k), 1.0, k)
     order = dimension / 2
     ratio = np.exp(
         _log_bessel_over_power(order, finite) - _log_bessel_over_power(order - 1, finite)
     )
-    # The difference of logarithms loses digits as κ grows, while the expansion gains them.
     expansion = 1 - (dimension - 1) / (2 * np.maximum(k, 1.0))
-    return np.where(k > 1e4 * dimension, expansion, finite * ratio)
+    return np.where(k > _EXPANSION_FROM * dimension, expansion, finite * ratio)
 
 
 def _log_bessel_over_power(order: float, kappa: ArrayLike) -> Floats:
-    """log(I_v(κ) / κ^v), which is finite at κ = 0, where both parts vanish."""
+    """Return log(I_v(κ) / κ^v), which is finite at κ = 0, where both parts vanish."""
     from scipy.special import gammaln, ive, logsumexp
 
-    k = np.maximum(np.asarray(kappa, dtype=np.float64), 1e-300)
-    # SciPy's scaled Bessel function underflows where the order is far above κ, and gives up
-    # beyond κ = 1e9. The power series covers the first case, and the limit the second.
-    scaled = np.where(k > 1e9, (2 * np.pi * k) ** -0.5, ive(order, k))
-    j = np.arange(int(order) + 100)
+    k = np.maximum(np.asarray(kappa, dtype=np.float64), _TINY)
+    # Where SciPy underflows the power series takes over, and where it gives up, the limit does.
+    scaled = np.where(k > _BESSEL_MOST_KAPPA, (2 * np.pi * k) ** -0.5, ive(order, k))
+    j = np.arange(int(order) + _EXTRA_TERMS)
     terms = 2 * j * np.log(k[..., None] / 2) - gammaln(j + 1) - gammaln(j + order + 1)
     series = logsumexp(terms, axis=-1) - order * math.log(2)
-    direct = np.log(np.maximum(scaled, 1e-300)) + k - order * np.log(k)
-    return np.where(scaled > 1e-250, direct, series)
+    direct = np.log(np.maximum(scaled, _TINY)) + k - order * np.log(k)
+    return np.where(scaled > _BESSEL_UNDERFLOW, direct, series)
