@@ -4,39 +4,35 @@
                                                   |
     responses --------------------------------> score -> gate -> report
 
-Every interface calls these functions, and decides nothing itself.
+Every interface calls these functions, and decides nothing itself. Each imports its stage when it is
+called, so that a command starts no slower than its own work requires.
 """
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
-from groundlens_ops.calibration import promotion
 from groundlens_ops.calibration.artifact import Calibration
-from groundlens_ops.calibration.candidate import Candidate
-from groundlens_ops.calibration.domain import calibrate_domain, earlier_result
-from groundlens_ops.calibration.results import CalibrateResult, DomainResult, sum_up
 from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
 from groundlens_ops.errors import GroundlensError, InputError
-from groundlens_ops.gating import gate as gating
-from groundlens_ops.gating import gate_tables
-from groundlens_ops.gating.report import write_report
-from groundlens_ops.gating.result import GateResult
 from groundlens_ops.progress import Progress, silent
-from groundlens_ops.reference import embeddings, validation
-from groundlens_ops.reference.embeddings import EmbeddedPairs
-from groundlens_ops.reference.pairs import Reference, read_reference
-from groundlens_ops.reference.snapshots import Snapshots
-from groundlens_ops.reference.validation import ValidatedPairs
-from groundlens_ops.review import evaluation, sampling
-from groundlens_ops.review.evaluation import Evaluation
-from groundlens_ops.scoring import downstream
-from groundlens_ops.scoring.catalogue import Catalogue
-from groundlens_ops.scoring.in_memory import TableScorer
-from groundlens_ops.scoring.job import ScoreResult, ScoringJob
 from groundlens_ops.scoring.status import DomainStatus, statuses
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from groundlens_ops.calibration.results import CalibrateResult, DomainResult
+    from groundlens_ops.gating.result import GateResult
+    from groundlens_ops.reference.embeddings import EmbeddedPairs
+    from groundlens_ops.reference.pairs import Reference
+    from groundlens_ops.reference.snapshots import Snapshots
+    from groundlens_ops.reference.validation import ValidatedPairs
+    from groundlens_ops.review.evaluation import Evaluation
+    from groundlens_ops.scoring.in_memory import TableScorer
+    from groundlens_ops.scoring.job import ScoreResult
 
 log = logging.getLogger(__name__)
 
@@ -46,11 +42,15 @@ log = logging.getLogger(__name__)
 
 def read(settings: Settings, table: pa.Table | None = None) -> Reference:
     """Read the reference pairs: `table`, or else the source that the settings name."""
+    from groundlens_ops.reference.pairs import read_reference
+
     return read_reference(settings, table)
 
 
 def snapshot(settings: Settings, reference: Reference) -> str:
     """Keep the reference for stages in other processes, and return its address in `Snapshots`."""
+    from groundlens_ops.reference.snapshots import Snapshots
+
     snapshots = Snapshots(settings)
     snapshots.remove_expired()
     return snapshots.save(reference)
@@ -60,6 +60,8 @@ def validate(
     settings: Settings, reference: Reference, only: Collection[str] | None = None
 ) -> list[ValidatedPairs]:
     """Return each domain's sound pairs, and list the others in the store's quarantine."""
+    from groundlens_ops.reference import validation
+
     domains = validation.validate(reference, settings, only)
     for pairs in domains:
         pairs.save_quarantine(Store(settings.store).quarantine(pairs.name))
@@ -74,6 +76,8 @@ def embed(
     earlier: Snapshots | None = None,
 ) -> EmbeddedPairs:
     """Encode and measure one domain's pairs, unless the snapshots in `earlier` have the result."""
+    from groundlens_ops.reference import embeddings
+
     return embeddings.embed(pairs, settings, progress, earlier)
 
 
@@ -88,6 +92,9 @@ def calibrate(
 
     Say `others_pending` where other tasks calibrate the rest of the reference.
     """
+    from groundlens_ops.calibration.domain import calibrate_domain
+    from groundlens_ops.calibration.results import sum_up
+
     store = Store(settings.store)
     results = (
         (embedded.pairs.name, calibrate_domain(embedded, settings, store, accept=accept))
@@ -106,6 +113,9 @@ def recalibrate(
     progress: Progress = silent,
 ) -> CalibrateResult:
     """`validate`, `embed` and `calibrate` in one go. An unchanged domain is not embedded again."""
+    from groundlens_ops.calibration.domain import calibrate_domain, earlier_result
+    from groundlens_ops.calibration.results import sum_up
+
     store = Store(settings.store)
 
     def result_for(pairs: ValidatedPairs) -> DomainResult:
@@ -122,21 +132,31 @@ def recalibrate(
 
 def score(settings: Settings, progress: Progress = silent) -> ScoreResult:
     """Score the responses with the calibrations that are active now, and publish them."""
+    from groundlens_ops.scoring.job import ScoringJob
+
     return ScoringJob(settings, progress).run()
 
 
 def scorer(settings: Settings) -> TableScorer:
     """Return a scorer for tables in memory, with the calibrations that are active now."""
+    from groundlens_ops.scoring.catalogue import Catalogue
+    from groundlens_ops.scoring.in_memory import TableScorer
+
     return TableScorer(Catalogue.of(settings), settings)
 
 
 def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
     """Return the gate's verdict on `table`, or else on the scored output. Nothing is written."""
+    from groundlens_ops.gating import gate as gating
+
     return gating.judge(settings, table, accept=accept)
 
 
 def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = False) -> GateResult:
     """`judge`, remember the window and, for the scored output, write its tables and report."""
+    from groundlens_ops.gating import gate_tables
+    from groundlens_ops.gating.report import write_report
+
     result = judge(settings, table, accept=accept)
 
     def write(what: str, action: Callable[[], GateResult | None]) -> GateResult:
@@ -163,16 +183,22 @@ def gate(settings: Settings, table: pa.Table | None = None, *, accept: bool = Fa
 
 def report(settings: Settings, result: GateResult) -> GateResult:
     """Write the HTML report, and return the result with its location."""
+    from groundlens_ops.gating.report import write_report
+
     return write_report(result, settings)
 
 
 def read_scored(settings: Settings, columns: Sequence[str] | None = None) -> pa.Table:
     """Return the scored table's rows in the settings' window: these columns, or else all."""
+    from groundlens_ops.scoring import downstream
+
     return downstream.read_scored(settings, columns)
 
 
 def write_beside(settings: Settings, name: str, rows: pa.Table) -> None:
     """Replace the table `<scored table>_<name>` with these rows, which need an `id`."""
+    from groundlens_ops.scoring import downstream
+
     downstream.write_beside(settings, name, rows)
 
 
@@ -198,6 +224,9 @@ def standing_results(
     settings: Settings, calibration_ids: Mapping[str, str], *, others_pending: bool = False
 ) -> CalibrateResult:
     """Return what `calibrate` decided on these calibrations, by domain, where it still stands."""
+    from groundlens_ops.calibration import promotion
+    from groundlens_ops.calibration.results import DomainResult, sum_up
+
     store = Store(settings.store)
     results = (
         (domain, DomainResult(**vars(verdict)))
@@ -209,6 +238,8 @@ def standing_results(
 
 def rollback(settings: Settings, domain: str, to: str | None = None) -> tuple[str, str]:
     """Make an earlier calibration active. Returns the ids of the one withdrawn and of that one."""
+    from groundlens_ops.calibration import promotion
+
     return promotion.roll_back(Store(settings.store), domain, to)
 
 
@@ -219,6 +250,8 @@ def sample(
     settings: Settings, out: str, rows: int, only: Collection[str] = (), seed: int | None = None
 ) -> int:
     """Write random responses of each domain to a new file, to be verified. Returns their count."""
+    from groundlens_ops.review import sampling
+
     return sampling.write_sample(settings, out, rows, only, seed)
 
 
@@ -230,6 +263,10 @@ def evaluate(
     progress: Progress = silent,
 ) -> Evaluation:
     """Measure how well the scores find the rows with `grounded` = 0. The store is not touched."""
+    from groundlens_ops.calibration.candidate import Candidate
+    from groundlens_ops.reference import validation
+    from groundlens_ops.review import evaluation
+
     if "grounded" not in labelled.rows.column_names:
         raise InputError("There is no column 'grounded'. Name it with --column grounded=NAME.")
     domains = validation.validate(labelled.as_one_domain() if one_domain else labelled, settings)

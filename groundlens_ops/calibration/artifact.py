@@ -5,8 +5,6 @@ from typing import Any, ClassVar
 
 from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
-from groundlens_ops.detectors import State
-from groundlens_ops.detectors.registry import SCORER_VERSION
 from groundlens_ops.io.records import Record
 
 LEARNED_BASIS = {False: "learned_direction", True: "learned_support"}
@@ -62,7 +60,7 @@ class FittedDetector(Record):
     """What one detector learned from a domain, and which version of it did."""
 
     fingerprint: str
-    state: State
+    state: dict[str, Any]
 
 
 class Calibration(Record):
@@ -82,7 +80,7 @@ class Calibration(Record):
 
     calibration_id: str
     domain: str
-    scorer_version: int = SCORER_VERSION
+    scorer_version: int
     model: str
     fingerprint: str
     entailment_fingerprint: str | None = None
@@ -117,7 +115,7 @@ class Calibration(Record):
         return first | self.more_detectors
 
     @property
-    def states(self) -> dict[str, State]:
+    def states(self) -> dict[str, dict[str, Any]]:
         return {name: fitted.state for name, fitted in self.detectors.items()}
 
     @staticmethod

@@ -15,7 +15,7 @@ from groundlens_ops.calibration.artifact import (
 )
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.detectors import Signals, Weighting
-from groundlens_ops.detectors.registry import BUILT_IN
+from groundlens_ops.detectors.registry import BUILT_IN, SCORER_VERSION
 from groundlens_ops.geometry import heldout, significance, vmf
 
 # JSON has no infinity, which is κ̂ where R̄ = 1.
@@ -74,6 +74,7 @@ def fit(candidate: Candidate) -> Fitted:
     calibration = Calibration(
         calibration_id=candidate.calibration_id,
         domain=candidate.domain,
+        scorer_version=SCORER_VERSION,
         model=candidate.model,
         **Calibration.fields_for(detectors),
         false_flag_budget=settings.false_flag_budget,

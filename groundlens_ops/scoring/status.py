@@ -7,7 +7,6 @@ from typing import Any
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
-from groundlens_ops.scoring.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,8 @@ def statuses(settings: Settings) -> dict[str, DomainStatus]:
     @cache
     def status_of_small_domains() -> str:
         """Return `provisional` if any domain is calibrated with this encoder to pool from."""
+        from groundlens_ops.scoring.catalogue import Catalogue  # slow, and needed only here
+
         return Catalogue.of(settings).newcomer.status
 
     def state(history: History, active: Calibration | None) -> str:
