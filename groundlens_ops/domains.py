@@ -5,15 +5,18 @@ import re
 import unicodedata
 
 DEFAULT_DOMAIN = "default"
+# Keys are stored as names of folders and partitions, so these lengths must not change.
+_SLUG_CHARACTERS = 40
+_HASH_DIGITS = 10
 
 
 def normalise(name: str) -> str:
-    """The identity of a domain: its name without case, outer spaces or Unicode spelling."""
+    """Return the form in which names are compared: trimmed, case-folded and in Unicode NFC."""
     return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def domain_key(name: str) -> str:
-    """A readable slug, safe in any path, plus a hash that keeps similar names apart."""
+    """Return a readable slug that is safe in any path, and a hash that tells like names apart."""
     identity = normalise(name)
-    slug = "-".join(re.findall(r"[a-z0-9]+", identity))[:40] or "domain"
-    return f"{slug}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+    slug = "-".join(re.findall(r"[a-z0-9]+", identity))[:_SLUG_CHARACTERS] or "domain"
+    return f"{slug}-{hashlib.sha256(identity.encode()).hexdigest()[:_HASH_DIGITS]}"

@@ -19,6 +19,7 @@ class InputError(GroundlensError):
 
     @classmethod
     def missing_extra(cls, extra: str) -> "InputError":
+        """Make the error that says how to install an optional dependency."""
         return cls(
             f"This needs the {extra} extra. In a checkout of groundlens-ops, run: "
             f"pip install '.[{extra}]'  (from a wheel: pip install 'WHEEL[{extra}]')"
@@ -26,7 +27,10 @@ class InputError(GroundlensError):
 
     @classmethod
     def unreadable_location(cls) -> "InputError":
-        """The location is left out, since nobody can tell which part of it is the password."""
+        """Make the error for a location that is neither a path nor a usable URL.
+
+        The message omits the location, since nobody can tell which part of it is the password.
+        """
         return cls(
             "A location is neither a file's path nor a URL that can be read. It is not shown, as "
             "it may hold a password. Write a database as postgresql://USER@HOST:PORT/NAME, not as "

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
-"""Called with a task's name, the rows done and the rows in all."""
+"""Called with a task's name, the number of rows done, and the total number of rows."""
 
 
 def silent(_task: str, _done: int, _total: int) -> None:
-    pass
+    """Ignore progress. This is the `Progress` of callers that show none."""

@@ -83,10 +83,12 @@ def is_connection_string(text: str) -> bool:
 
 
 def _secrets_in(text: str) -> list[str]:
+    """Return each part of the text that has the form of a secret."""
     secrets = [match[1] for pattern in _SECRETS for match in pattern.finditer(text)]
     return [_NOT_SECRET.sub("", secret) for secret in secrets]
 
 
 def _masked(match: re.Match[str]) -> str:
+    """Return the matched text with a mask in place of its group, the secret."""
     start, end = (position - match.start() for position in match.span(1))
     return match[0][:start] + _MASK + match[0][end:]
