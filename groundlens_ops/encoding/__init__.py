@@ -1,4 +1,4 @@
-"""Text to vectors. Only the model's first use, or the torch route, imports torch."""
+"""Turn text into vectors. torch is imported only to convert a model, or to run it on torch."""
 
 from groundlens_ops.encoding.cache import VectorCache
 from groundlens_ops.encoding.encoder import Encoded, Encoder

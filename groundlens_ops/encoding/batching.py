@@ -18,7 +18,10 @@ class Runtime(Protocol):
     workers: int
 
     def infer(self, ids: Ints, mask: Ints, outputs: int) -> list[Floats]:
-        """The first `outputs` results for a padded batch, valid until the thread's next call."""
+        """Run a padded batch, and return the model's first `outputs` results.
+
+        The arrays are valid only until this thread's next call.
+        """
         ...
 
 
@@ -29,7 +32,10 @@ def run_batched(
     outputs: int,
     keep: Callable[[int, list[Floats]], T],
 ) -> list[T]:
-    """`keep(i, results of sequence i)` for every sequence. `keep` must copy what it keeps."""
+    """Run every sequence, and return `keep(i, results of sequence i)` for each, in order.
+
+    `keep` must copy what it keeps, since the runtime reuses its arrays.
+    """
 
     def run(batch: list[int]) -> dict[int, T]:
         lengths = np.array([len(sequences[i]) for i in batch])
@@ -47,7 +53,7 @@ def run_batched(
 
 
 def plan_batches(lengths: Sequence[int], batch_tokens: int) -> Iterator[list[int]]:
-    """Indices, longest first, in batches of at most `batch_tokens` with their padding.
+    """Yield batches of indices, longest sequence first, of at most `batch_tokens` with padding.
 
     A batch that is half full ends where the length changes: from there on, padding costs more
     than a larger matrix gains.

@@ -1,6 +1,5 @@
 """Embeddings kept by content, in SQLite. Keys are hashes, so no text is stored."""
 
-import hashlib
 import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from groundlens_ops.arrays import Floats
+from groundlens_ops.digests import digest
 
+# Without a limit, a cache that outlives its jobs would fill the disk.
 _MOST_BYTES = 2 * 2**30
+# Processes that share a cache write one at a time, and a long wait is better than a failed job.
+_LOCK_WAIT_SECONDS = 600
+# Keys are stored, so this must not change. 128 bits rule out a collision by chance.
+_KEY_HEX_DIGITS = 32
 
 
 class Embedding(NamedTuple):
@@ -21,17 +26,18 @@ class Embedding(NamedTuple):
 
 
 class VectorCache:
-    """The embeddings of one encoder. Past `most_bytes` the oldest are dropped.
+    """The embeddings of one encoder. Beyond `most_bytes`, the oldest are dropped.
 
-    With a path it lasts, and processes may share it. Without, SQLite keeps it in memory, spills
-    to an unnamed temporary file, and leaves nothing behind even after a kill.
+    With a path, the cache outlives the process, and several processes may share it. Without a path,
+    SQLite keeps the cache in memory, spills to an unnamed temporary file, and leaves nothing behind
+    even after a kill.
     """
 
     def __init__(self, path: Path | None = None, most_bytes: int = _MOST_BYTES) -> None:
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
         self._most_bytes = most_bytes
-        self._db = sqlite3.connect(path or "", timeout=600, check_same_thread=False)
+        self._db = sqlite3.connect(path or "", timeout=_LOCK_WAIT_SECONDS, check_same_thread=False)
         self._db.execute(
             "CREATE TABLE IF NOT EXISTS embeddings"
             " (key BLOB UNIQUE, width INTEGER, vector BLOB, tokens BLOB)"
@@ -44,7 +50,10 @@ class VectorCache:
         self._db.close()
 
     def get(self, windows: Mapping[bytes, bool]) -> dict[bytes, Embedding]:
-        """The windows that are here, with token vectors for those that map to True."""
+        """Return the embeddings of the windows that are cached.
+
+        A window that maps to True needs its token vectors, and is left out if they are not cached.
+        """
         found = {}
         with self._db:
             self._db.execute("BEGIN")
@@ -54,8 +63,11 @@ class VectorCache:
                     " WHERE key = ?",
                     (with_tokens, _key(window)),
                 ).fetchone()
-                if row and (row[1] or not with_tokens):
-                    vector, width, tokens = row
+                if row is None:
+                    continue
+                vector, width, tokens = row
+                has_tokens = width > 0
+                if has_tokens or not with_tokens:
                     found[window] = Embedding(
                         np.frombuffer(vector, np.float32),
                         np.frombuffer(tokens, np.float16).reshape(-1, width)
@@ -65,6 +77,7 @@ class VectorCache:
         return found
 
     def put(self, embeddings: Mapping[bytes, Embedding]) -> None:
+        """Store the embeddings. If the cache is then too large, drop its oldest quarter."""
         rows = (
             (_key(window), 0, vector.tobytes(), None)
             if tokens is None
@@ -87,4 +100,4 @@ class VectorCache:
 
 
 def _key(window: bytes) -> bytes:
-    return hashlib.sha256(window).digest()[:16]
+    return bytes.fromhex(digest(window, _KEY_HEX_DIGITS))

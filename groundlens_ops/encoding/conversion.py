@@ -13,6 +13,12 @@ from groundlens_ops.encoding.openvino_runtime import import_openvino
 
 # OpenVINO says this of an operation that it lacks. Its other errors may hide a failed allocation.
 _UNSUPPORTED = "No conversion rule found"
+# The lengths of the sequences that are traced. They differ, so that the trace includes padding.
+_TRACED_LENGTHS = [9, 5]
+# Attention's cost grows with the square of the length, so a longer window is not checked in full.
+_LONGEST_CHECKED = 512
+# Both sides compute in float32, so they may differ by rounding only.
+_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-7, 1e-3
 
 
 def convert(parts: Parts, target: Path) -> None:
@@ -22,13 +28,13 @@ def convert(parts: Parts, target: Path) -> None:
     logging.getLogger("transformers.modeling_utils").addFilter(lambda r: "loss_type" not in r.msg)
     try:
         with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            example = _batch([9, 5])
+            example = _example_batch(_TRACED_LENGTHS)
             model = ov.convert_model(
                 graph.eval(), example_input=example, input=[([-1, -1], ov.Type.i64)] * 2
             )
             compiled = ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
             # Tracing freezes the branches that the example took, so try other shapes.
-            batches = [_batch([3]), _batch([min(window, 512), 17, 4])]
+            batches = [_example_batch([3]), _example_batch([min(window, _LONGEST_CHECKED), 17, 4])]
             results = [
                 (compiled([ids.numpy(), mask.numpy()])[0], graph(ids, mask)[0].numpy())
                 for ids, mask in batches
@@ -40,17 +46,19 @@ def convert(parts: Parts, target: Path) -> None:
             ) from error
         raise ConversionError(type(error).__name__, lasting=False) from error
     for converted, expected in results:
-        if converted.shape != expected.shape or not np.allclose(converted, expected, 1e-7, 1e-3):
+        if converted.shape != expected.shape or not np.allclose(
+            converted, expected, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE
+        ):
             raise ConversionError("the converted model computes other results", lasting=True)
     ov.save_model(model, target, compress_to_fp16=False)
     _save_probe(parts, target.with_suffix(".npz"))
 
 
 def _save_probe(parts: Parts, target: Path) -> None:
-    """What float32 gives for two real texts, so that a CPU with bf16 can check itself."""
+    """Save two real texts' float32 results, against which a CPU with bf16 checks its results."""
     texts = [" ".join(PROBES * 3), PROBES[-1]]
     sequences = [e.ids[: parts.facts["window"]] for e in parts.tokenizer.encode_batch(texts)]
-    ids, mask = _batch(list(map(len, sequences)))
+    ids, mask = _example_batch(list(map(len, sequences)))
     ids[mask.bool()] = torch.tensor(sequences[0] + sequences[1])
     with torch.no_grad():
         np.savez(
@@ -58,6 +66,10 @@ def _save_probe(parts: Parts, target: Path) -> None:
         )
 
 
-def _batch(lengths: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+def _example_batch(lengths: list[int]) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the ids and the mask of a padded batch of made-up sequences with these lengths.
+
+    The ids are arbitrary. They vary, and stay below 100 so that a small vocabulary has them.
+    """
     mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).long()
     return (torch.arange(mask.numel()).reshape(mask.shape) * 7 % 90 + 5) * mask, mask

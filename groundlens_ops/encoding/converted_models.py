@@ -14,11 +14,14 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from groundlens_ops.config import EncoderSettings
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import GroundlensError, StorageError
 from groundlens_ops.io.locks import locked
 from groundlens_ops.io.storage import Place
 
+# Part of each folder's name, so that raising it makes every model convert again.
 _FORMAT = 2
+# The size of a zip archive that holds no file.
 _EMPTY_ZIP_BYTES = 22
 
 
@@ -44,12 +47,14 @@ class ConvertedModel:
         return self.folder / "model.xml"
 
     def facts(self) -> dict[str, Any]:
+        """Return what running the graph takes besides the tokenizer, such as the window's size."""
         return json.loads((self.folder / "facts.json").read_text())
 
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_file(str(self.folder / "tokenizer.json"))
 
     def save(self, facts: dict[str, Any], tokenizer: Tokenizer) -> None:
+        """Write the facts and the tokenizer into the folder. `convert` writes the graph."""
         tokenizer.save(str(self.folder / "tokenizer.json"), pretty=False)
         (self.folder / "facts.json").write_text(json.dumps(facts))
 
@@ -60,41 +65,48 @@ def obtain(
     settings: EncoderSettings,
     build: Callable[[ConvertedModel], None],
 ) -> ConvertedModel:
-    """The model's bundle. Of the processes that start at once, one builds and the rest wait.
+    """Return the converted model, which is first downloaded or built if this machine lacks it.
 
-    With a `model_store`, one machine builds it and the rest download it. A ConversionError
-    from `build` is passed on. A lasting one is remembered on this machine, so that later runs do
-    not repeat the attempt.
+    `variant` tells apart conversions of one model, such as those for different prompts. Of the
+    processes that start at once, one builds and the rest wait. With a `model_store`, one machine
+    builds and the rest download.
+
+    A ConversionError from `build` is passed on. A lasting error is remembered on this machine, so
+    that later runs do not repeat the attempt.
     """
-    folder = settings.cache_dir / "models" / _digest([_FORMAT, model_version(model), variant])
-    shared = None
+    folder = settings.cache_dir / "models" / digest([_FORMAT, model_version(model), variant])
+    shared_zip = None
     if settings.model_store:
-        shared = (
-            Place.at(settings.model_store) / f"{_digest([_FORMAT, _content(model), variant])}.zip"
+        shared_zip = (
+            Place.at(settings.model_store)
+            / f"{digest([_FORMAT, _portable_version(model), variant])}.zip"
         )
-    bundle = ConvertedModel(folder)
+    converted = ConvertedModel(folder)
     # Release 0.1.0 stored an empty folder or archive after any failure. Those count as absent.
-    if not bundle.graph.exists():
+    if not converted.graph.exists():
         with locked(Place.at(folder.with_suffix(".lock"))):
-            if not bundle.graph.exists():
-                _make(folder, shared, build)
-    if shared and not _holds_bundle(shared):
-        with shared.replacing() as file, zipfile.ZipFile(file, "w") as archive:
+            if not converted.graph.exists():
+                _download_or_build(folder, shared_zip, build)
+    if shared_zip and not _holds_model(shared_zip):
+        with shared_zip.replacing() as file, zipfile.ZipFile(file, "w") as archive:
             for path in folder.iterdir():
                 archive.write(path, path.name)
-    return bundle
+    return converted
 
 
-def _make(folder: Path, shared: Place | None, build: Callable[[ConvertedModel], None]) -> None:
+def _download_or_build(
+    folder: Path, shared_zip: Place | None, build: Callable[[ConvertedModel], None]
+) -> None:
+    """Fill a draft folder and rename it to `folder`, so that nobody sees half of a model."""
     draft = folder.with_suffix(".draft")
     for leftover in (draft, folder):
         shutil.rmtree(leftover, ignore_errors=True)
     draft.mkdir()
     try:
-        if shared and _holds_bundle(shared):
-            _download(shared, draft)
+        if shared_zip and _holds_model(shared_zip):
+            _download(shared_zip, draft)
         else:
-            _build_unless_futile(ConvertedModel(draft), build)
+            _build_unless_known_to_fail(ConvertedModel(draft), build)
         for path in draft.iterdir():
             with path.open("rb+") as written:
                 os.fsync(written.fileno())
@@ -103,22 +115,27 @@ def _make(folder: Path, shared: Place | None, build: Callable[[ConvertedModel], 
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _holds_bundle(shared: Place) -> bool:
-    return shared.exists() and shared.fs.size(shared.path) > _EMPTY_ZIP_BYTES
+def _holds_model(shared_zip: Place) -> bool:
+    return shared_zip.exists() and shared_zip.fs.size(shared_zip.path) > _EMPTY_ZIP_BYTES
 
 
-def _download(shared: Place, draft: Path) -> None:
+def _download(shared_zip: Place, draft: Path) -> None:
     try:
-        with shared.fs.open(shared.path, "rb") as file, zipfile.ZipFile(file) as archive:
+        with shared_zip.fs.open(shared_zip.path, "rb") as file, zipfile.ZipFile(file) as archive:
             archive.extractall(draft)
     except zipfile.BadZipFile as error:
-        raise StorageError(f"{shared} is corrupt. Delete it, and it is made again.") from error
+        raise StorageError(f"{shared_zip} is corrupt. Delete it, and it is made again.") from error
 
 
-def _build_unless_futile(draft: ConvertedModel, build: Callable[[ConvertedModel], None]) -> None:
-    """A note of a lasting failure holds until one of the libraries that convert is replaced."""
+def _build_unless_known_to_fail(
+    draft: ConvertedModel, build: Callable[[ConvertedModel], None]
+) -> None:
+    """Call `build`, unless an earlier attempt left a note of a lasting failure.
+
+    The note holds until one of the libraries that convert changes its version.
+    """
     libraries = ("openvino", "torch", "transformers", "sentence-transformers")
-    note = draft.folder.with_suffix(f".{_digest(list(map(version, libraries)))}.unconvertible")
+    note = draft.folder.with_suffix(f".{digest(list(map(version, libraries)))}.unconvertible")
     if note.exists():
         raise ConversionError(note.read_text(), lasting=True)
     try:
@@ -129,11 +146,14 @@ def _build_unless_futile(draft: ConvertedModel, build: Callable[[ConvertedModel]
         raise
 
 
-def _content(model: str) -> object:
-    """Like `model_version`, but the same on every machine, at the price of reading a folder."""
+def _portable_version(model: str) -> object:
+    """Return a hub name as it is, and for a folder the hashes of its files' contents.
+
+    Unlike `model_version`, this is the same on every machine, but it reads the whole folder.
+    """
     if not Path(model).is_dir():
         return model
-    digests = []
+    digests = []  # hashlib streams each file, where `digest` would need all of it in memory
     for path in filter(Path.is_file, sorted(Path(model).rglob("*"))):
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())
@@ -141,12 +161,8 @@ def _content(model: str) -> object:
 
 
 def model_version(model: str) -> str:
-    """A hub name as it is; for a folder, something that changes when any file in it does."""
+    """Return a hub name as it is, and for a folder a hash that changes when any file in it does."""
     if not Path(model).is_dir():
         return model
     stats = [(str(path), path.stat()) for path in sorted(Path(model).resolve().rglob("*"))]
-    return _digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+    return digest([(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats])

@@ -23,47 +23,62 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+# Each encoder holds its model in memory, and a process seldom uses more than one.
+_ENCODERS_KEPT = 4
+
 
 def load_encoder(settings: EncoderSettings) -> Encoder:
-    """The encoder for these settings, loaded once a process."""
+    """Return the encoder for these settings. A process loads it once."""
     return _load(settings, converted_models.model_version(settings.model))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=_ENCODERS_KEPT)
 def _load(settings: EncoderSettings, _version: str) -> Encoder:
-    def parts() -> "Parts | None":
+    """Load the encoder. `_version` is only part of the cache's key, so an edited model reloads."""
+
+    def load_parts() -> "Parts | None":
         from groundlens_ops.encoding import models
 
         return models.take_apart(*models.load_sentence_model(settings.model, settings.prompt))
 
-    if bundle := converted(settings.model, settings.prompt, settings, parts):
-        return _of_tokens("openvino", bundle.facts(), bundle.tokenizer(), on_cpu(bundle, settings))
+    if converted := convert_for_openvino(settings.model, settings.prompt, settings, load_parts):
+        return _token_encoder(
+            "openvino",
+            converted.facts(),
+            converted.tokenizer(),
+            openvino_runtime(converted, settings),
+        )
 
     from groundlens_ops.encoding import models
     from groundlens_ops.encoding.text_backend import TextBackend
 
     model, prompt = models.load_sentence_model(settings.model, settings.prompt)
-    if taken := models.take_apart(model, prompt):
-        return _of_tokens("torch", taken.facts, taken.tokenizer, on_torch(taken.graph, settings))
+    if parts := models.take_apart(model, prompt):
+        return _token_encoder(
+            "torch", parts.facts, parts.tokenizer, torch_runtime(parts.graph, settings)
+        )
     backend = TextBackend(model.to(_torch_device(settings)), prompt)
-    return Encoder(**models.describe(model, prompt), route="torch", backend=backend)
+    return Encoder(**models.describe(model, prompt), runtime_name="torch", backend=backend)
 
 
-def converted(
-    model: str, variant: str | None, settings: EncoderSettings, parts: "Callable[[], Parts | None]"
+def convert_for_openvino(
+    model: str,
+    variant: str | None,
+    settings: EncoderSettings,
+    load_parts: "Callable[[], Parts | None]",
 ) -> converted_models.ConvertedModel | None:
-    """The model for OpenVINO, converted on first use. None where torch must run it."""
+    """Return the model as converted on its first use, or None where torch must run it."""
 
     def build(draft: converted_models.ConvertedModel) -> None:
         log.info("Preparing %s for this machine. That happens once.", model)
         from groundlens_ops.encoding.conversion import convert
 
-        if not (taken := parts()):
+        if not (parts := load_parts()):
             raise converted_models.ConversionError(
                 "the model is not a plain transformer", lasting=True
             )
-        convert(taken, draft.graph)
-        draft.save(taken.facts, taken.tokenizer)
+        convert(parts, draft.graph)
+        draft.save(parts.facts, parts.tokenizer)
 
     if settings.backend == "torch" or _device(settings) != "cpu":
         return None
@@ -72,8 +87,8 @@ def converted(
     except converted_models.ConversionError as error:
         failure = f"OpenVINO {'cannot run' if error.lasting else 'failed on'} {model!r} ({error})."
         if settings.backend == "openvino":
-            kind = InputError if error.lasting else GroundlensError
-            raise kind(f'{failure} With `backend` set to "auto", torch runs it.') from error
+            error_type = InputError if error.lasting else GroundlensError
+            raise error_type(f'{failure} With `backend` set to "auto", torch runs it.') from error
         if error.lasting:
             log.info("%s torch runs it.", failure)
         else:
@@ -81,26 +96,34 @@ def converted(
         return None
 
 
-def on_cpu(bundle: converted_models.ConvertedModel, settings: EncoderSettings) -> Runtime:
-    return OpenVinoRuntime(bundle.graph, _threads(settings), settings.precision)
+def openvino_runtime(
+    converted: converted_models.ConvertedModel, settings: EncoderSettings
+) -> Runtime:
+    """Make the runtime that runs a converted model on the CPU."""
+    return OpenVinoRuntime(converted.graph, _threads(settings), settings.precision)
 
 
-def on_torch(graph: "torch.nn.Module", settings: EncoderSettings) -> Runtime:
+def torch_runtime(graph: "torch.nn.Module", settings: EncoderSettings) -> Runtime:
+    """Make the runtime that runs a graph on the device that the settings choose."""
     from groundlens_ops.encoding.torch_runtime import TorchRuntime
 
     return TorchRuntime(graph, _torch_device(settings), settings.precision)
 
 
-def _of_tokens(
-    route: str, facts: dict[str, Any], tokenizer: Tokenizer, runtime: Runtime
+def _token_encoder(
+    runtime_name: str, facts: dict[str, Any], tokenizer: Tokenizer, runtime: Runtime
 ) -> Encoder:
+    """Make the encoder for a transformer, from the facts that `models.take_apart` found."""
     framing = Framing(facts["window"], **facts["framing"])
     return Encoder(
-        **facts["identity"], route=route, backend=TokenBackend(tokenizer, framing, runtime)
+        **facts["identity"],
+        runtime_name=runtime_name,
+        backend=TokenBackend(tokenizer, framing, runtime),
     )
 
 
 def _device(settings: EncoderSettings) -> str:
+    """Return the device that the settings name. "auto" means a GPU if torch can use one."""
     if settings.device != "auto":
         return settings.device
     # Asking torch takes seconds, so only ask where there is an NVIDIA or AMD driver.
@@ -113,6 +136,7 @@ def _device(settings: EncoderSettings) -> str:
 
 
 def _torch_device(settings: EncoderSettings) -> str:
+    """Set torch's number of threads, and return the device after checking that torch can use it."""
     import torch
 
     torch.set_num_threads(_threads(settings))

@@ -19,7 +19,7 @@ _MOST_SEPARATE_PASSAGES = 5_000
 
 @dataclass(frozen=True)
 class LongText:
-    """Passages as the lines of one `text`, without the blank ones.
+    """Passages joined as the lines of one `text`, without the blank passages.
 
     For each line, `positions` has its number among the passages, and `starts` and `lengths` its
     place in the text.
@@ -46,7 +46,7 @@ class LongText:
     def encode_parts(
         self, encoder: Encoder, cache: VectorCache | None
     ) -> Iterator[tuple[int, int, Encoded]]:
-        """Yield each part's start and end in the text, and its vectors, those of its tokens too."""
+        """Yield each part's start and end in the text, and its encoding with token vectors."""
         for _, group in groupby(self._parts(), lambda part: part[0] // _PART_CHARACTERS):
             parts = {edges: self.text[slice(*edges)] for edges in group}
             found = encoder.encode([], with_tokens=parts.values(), cache=cache)
@@ -54,7 +54,10 @@ class LongText:
                 yield start, end, found[part]
 
     def _parts(self) -> Iterator[tuple[int, int]]:
-        """Yield one part a passage. A long passage is cut, at a line end or space if it can be."""
+        """Yield the start and end of each part. As a rule, a part is one passage.
+
+        A long passage is cut into several parts, at a line end or a space where possible.
+        """
         text = self.text
         breaks = self.starts.tolist() if len(self.starts) <= _MOST_SEPARATE_PASSAGES else [0]
         for start, following in pairwise([*breaks, len(text) + 1]):

@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import logging as transformers_logging
 
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 
 T = TypeVar("T")
@@ -26,11 +27,19 @@ PROBES = (
 WINDOWING = "equal windows, pooled by token count"
 # Besides the special tokens. Even a tokenizer of single letters has more.
 _SMALLEST_VOCABULARY = 10
+# BERT's window, for a model that does not state one.
+_DEFAULT_WINDOW = 512
+# A vector that was normalised in float32 misses length 1 by far less than this.
+_UNIT_LENGTH_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Parts:
-    """What a runtime needs: `graph` maps ids and a mask to a tuple of tensors."""
+    """A model in the pieces that a runtime needs.
+
+    `graph` maps ids and a mask to a tuple of tensors. `facts` has whatever else running the graph
+    takes, such as the window's size, and is stored as JSON.
+    """
 
     graph: torch.nn.Module
     tokenizer: Tokenizer
@@ -54,9 +63,9 @@ def load_pretrained(load: Callable[..., T], name: str) -> T:
 
 
 def _require_vocabulary(tokenizer: Any) -> None:
-    """Raise the error that transformers does not raise where a tokenizer's files are missing.
+    """Raise an OSError if a tokenizer's files are missing, which transformers does not.
 
-    It makes a tokenizer that knows no word instead, so that all texts look alike to the model.
+    transformers makes a tokenizer that knows no word instead, so all texts would look alike.
     """
     if not isinstance(tokenizer, PreTrainedTokenizerBase):
         return
@@ -66,13 +75,17 @@ def _require_vocabulary(tokenizer: Any) -> None:
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:
+    """Load a transformers tokenizer, and refuse one that has no vocabulary."""
     tokenizer = AutoTokenizer.from_pretrained(name, **options)
     _require_vocabulary(tokenizer)
     return tokenizer
 
 
 def load_sentence_model(name: str, prompt: str | None) -> tuple[SentenceTransformer, str]:
-    """The model in float32, and its prompt: the named or literal `prompt`, else its default."""
+    """Return the model in float32, and the text of its prompt.
+
+    `prompt` is the name of one of the model's prompts or a literal text. None means the default.
+    """
 
     def load(name: str, **options: Any) -> SentenceTransformer:
         model = SentenceTransformer(name, device="cpu", **options).float().eval()
@@ -86,7 +99,10 @@ def load_sentence_model(name: str, prompt: str | None) -> tuple[SentenceTransfor
 
 
 def describe(model: SentenceTransformer, prompt: str) -> dict[str, Any]:
-    """The encoder's identity, from what the model computes with and not from its files."""
+    """Return the encoder's fingerprint, its dimension, and whether its vectors have length 1.
+
+    The fingerprint hashes what the model computes with, and not the model's files.
+    """
     vectors = model.encode(list(PROBES), prompt=prompt, show_progress_bar=False)
     tokens = [model.preprocess([probe], prompt=prompt)["input_ids"].tolist() for probe in PROBES]
     vocabulary: dict[str, int] = getattr(model.tokenizer, "get_vocab", dict)()
@@ -94,31 +110,35 @@ def describe(model: SentenceTransformer, prompt: str) -> dict[str, Any]:
         weights_digest(model),
         sorted(vocabulary.items()),
         tokens,
-        [_stage(module) for module in model],
+        [_describe_module(module) for module in model],
         [prompt, vectors.shape[1], model.max_seq_length, WINDOWING],
     ]
     return {
-        "fingerprint": hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24],
+        "fingerprint": digest(json.dumps(identity)),
         "dimension": vectors.shape[1],
-        "normalised": bool(np.allclose(np.linalg.norm(vectors, axis=1), 1.0, atol=1e-4)),
+        "normalised": bool(
+            np.allclose(np.linalg.norm(vectors, axis=1), 1.0, atol=_UNIT_LENGTH_TOLERANCE)
+        ),
     }
 
 
 def weights_digest(model: torch.nn.Module) -> str:
-    """Names and order are left out, as they differ between library versions.
+    """Return a hash of the model's weights.
 
-    So is BERT's pooler, which no embedding uses and which is random where a checkpoint lacks it.
+    Their names and order are left out, as those differ between library versions. So is BERT's
+    pooler, which no embedding uses and which is random where a checkpoint lacks it.
     """
+    # hashlib reads each tensor in place, where `digest` would need a copy as bytes.
     digests = sorted(
         hashlib.sha256(weight.detach().contiguous().numpy().data).digest()
         for name, weight in model.named_parameters()
         if "pooler." not in name
     )
-    return hashlib.sha256(b"".join(digests)).hexdigest()
+    return digest(b"".join(digests), length=64)
 
 
 def plain_tokenizer(pretrained: Any) -> Tokenizer:
-    """A copy of the Rust tokenizer inside a transformers one that neither pads nor truncates."""
+    """Copy the Rust tokenizer inside a transformers tokenizer, without padding or truncation."""
     tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -126,14 +146,14 @@ def plain_tokenizer(pretrained: Any) -> Tokenizer:
 
 
 def take_apart(model: SentenceTransformer, prompt: str) -> Parts | None:
-    """None unless our own tokenising reproduces the model's inputs exactly."""
+    """Split the model into parts, or return None if our tokenising would change its inputs."""
     if not hasattr(model.tokenizer, "backend_tokenizer") or not hasattr(model[0], "auto_model"):
         return None
     tokenizer = plain_tokenizer(model.tokenizer)
     framed = tokenizer.encode("a")
     first = framed.special_tokens_mask.index(0)
     last = len(framed) - framed.special_tokens_mask[::-1].index(0)
-    window = int(model.max_seq_length or 512)
+    window = int(model.max_seq_length or _DEFAULT_WINDOW)
     framing = {
         "prompt": prompt,
         "opening": framed.ids[:first],
@@ -142,8 +162,8 @@ def take_apart(model: SentenceTransformer, prompt: str) -> Parts | None:
     }
     for probe in PROBES:
         features = model.preprocess([probe], prompt=prompt)
-        ours = tokenizer.encode(prompt + probe).ids
-        if len(ours) <= window and features["input_ids"][0].tolist() != ours:
+        our_ids = tokenizer.encode(prompt + probe).ids
+        if len(our_ids) <= window and features["input_ids"][0].tolist() != our_ids:
             return None
     graph = _SentenceGraph(model, features.get("prompt_length"))
     facts = {"identity": describe(model, prompt), "window": window, "framing": framing}
@@ -164,7 +184,8 @@ class _SentenceGraph(torch.nn.Module):
         return vectors, features["token_embeddings"]
 
 
-def _stage(module: torch.nn.Module) -> list[Any]:
+def _describe_module(module: torch.nn.Module) -> list[Any]:
+    """Return the settings of one of the model's modules that are part of the fingerprint."""
     activation = getattr(module, "activation_function", None)
     return [
         type(module).__name__,

@@ -30,12 +30,14 @@ def import_openvino() -> ModuleType:
 
 
 def has_bf16() -> bool:
+    """Tell whether this CPU computes in bfloat16 natively."""
     return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class OpenVinoRuntime:
-    """Compiles on first use, so a run with nothing to encode never pays for it."""
+    """Runs a converted model. It is compiled on first use, which a run may never reach."""
 
+    # Small, so that a batch's intermediate results stay in the core's cache.
     batch_tokens = 1024
 
     def __init__(self, model: Path, threads: int, precision: str) -> None:
@@ -43,22 +45,23 @@ class OpenVinoRuntime:
         # One thread more than streams keeps every stream fed while results are copied out.
         self.workers = threads + 1
         self._local = threading.local()
-        self._binding = threading.Lock()
+        self._bindings_lock = threading.Lock()
 
     def infer(self, ids: Ints, mask: Ints, outputs: int) -> list[Floats]:
         # Only the wait runs in parallel. OpenVINO's bindings set themselves up on first use, and
         # two threads that pass them an array at that moment deadlock on the GIL.
-        with self._binding:
+        with self._bindings_lock:
             if not hasattr(self._local, "request"):
                 self._local.request = self._compiled.create_infer_request()
             request = self._local.request
             request.start_async([ids, mask], share_inputs=True)
         request.wait()
-        with self._binding:
+        with self._bindings_lock:
             return [request.get_output_tensor(i).data for i in range(outputs)]
 
     @cached_property
     def _compiled(self) -> Any:
+        """Compile the model: in bf16 where that is allowed and exact enough, else in float32."""
         if self._precision == "auto" and has_bf16():
             if self._reproduces_probe(compiled := self._compile("bf16")):
                 return compiled
@@ -77,6 +80,7 @@ class OpenVinoRuntime:
         return import_openvino().Core().compile_model(self._model, "CPU", options)
 
     def _reproduces_probe(self, compiled: Any) -> bool:
+        """Tell whether the compiled model gives the float32 results that were saved with it."""
         with np.load(self._model.with_suffix(".npz")) as probe:
             found, expected = compiled([probe["ids"], probe["mask"]])[0], probe["expected"]
         errors, sizes = np.linalg.norm([found - expected, expected], axis=-1)

@@ -11,17 +11,19 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from groundlens_ops.encoding.cache import Embedding
-from groundlens_ops.encoding.encoder import Cut
+from groundlens_ops.encoding.encoder import WindowedText
 
 _WORD = re.compile(r"\w+")
 
 
 class TextBackend:
+    """A back end whose windows are pieces of text, as UTF-8."""
+
     def __init__(self, model: SentenceTransformer, prompt: str) -> None:
         self._model, self._prompt = model, prompt
 
-    def cut(self, texts: Sequence[str], *, offsets: bool) -> list[Cut]:
-        cuts = []
+    def cut(self, texts: Sequence[str], *, offsets: bool) -> list[WindowedText]:
+        windowed_texts = []
         for text in texts:
             pieces = self._pieces(text)
             words, start = [], 0
@@ -30,8 +32,10 @@ class TextBackend:
                 start += len(piece)
             spans = np.array([span for found in words for span in found], np.int32).reshape(-1, 2)
             windows = [piece.encode() for piece in pieces]
-            cuts.append(Cut(windows, list(map(len, words)), spans if offsets else None))
-        return cuts
+            windowed_texts.append(
+                WindowedText(windows, list(map(len, words)), spans if offsets else None)
+            )
+        return windowed_texts
 
     def embed(self, windows: Mapping[bytes, bool]) -> dict[bytes, Embedding]:
         if not windows:

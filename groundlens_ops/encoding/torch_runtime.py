@@ -4,6 +4,10 @@ import torch
 
 from groundlens_ops.arrays import Floats, Ints
 
+# A GPU needs large batches to keep its cores busy. A CPU works best on what fits in its cache.
+_GPU_BATCH_TOKENS = 65_536
+_CPU_BATCH_TOKENS = 2048
+
 
 class TorchRuntime:
     """Runs a module that maps ids and a mask to a tuple of tensors."""
@@ -12,7 +16,7 @@ class TorchRuntime:
         self._module, self._device = module.to(device).eval(), torch.device(device)
         on_gpu = self._device.type != "cpu"
         self._half = on_gpu and precision == "auto"
-        self.batch_tokens = 65_536 if on_gpu else 2048
+        self.batch_tokens = _GPU_BATCH_TOKENS if on_gpu else _CPU_BATCH_TOKENS
         # On a GPU, a second thread pads the next batch and unpacks the last one meanwhile.
         self.workers = 2 if on_gpu else 1
 

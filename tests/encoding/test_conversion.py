@@ -11,7 +11,7 @@ from sentence_transformers.sentence_transformer import modules
 from transformers import BertConfig, BertModel
 
 from groundlens_ops.config import EncoderSettings
-from groundlens_ops.encoding import load_encoder, loading, models
+from groundlens_ops.encoding import converted_models, load_encoder, loading, models
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 from groundlens_ops.errors import GroundlensError, InputError
 
@@ -31,15 +31,15 @@ def tiny_model(minilm, tmp_path_factory):
 
 
 @pytest.fixture
-def route(tiny_model):
-    """The route that a new process would take, on the machine whose cache is named."""
+def runtime_name(tiny_model):
+    """Return a function that names the runtime which a new process on a machine would use."""
 
     def load(machine="here", **settings):
         loading._load.cache_clear()
         places = {"cache_dir": Path(machine).resolve(), "model_store": Path("shared").resolve()}
         return load_encoder(
             EncoderSettings(model=tiny_model, device="cpu", **places, **settings)
-        ).route
+        ).runtime_name
 
     return load
 
@@ -51,12 +51,12 @@ def failing(error):
     return fail
 
 
-def stored():
+def stored_suffixes():
     files = [*Path("here/models").iterdir(), *Path("shared").glob("*")]
     return [path.suffix for path in files if path.suffix != ".lock"]
 
 
-def test_a_passing_failure_is_neither_cached_nor_shared(route, monkeypatch):
+def test_a_passing_failure_is_neither_cached_nor_shared(runtime_name, monkeypatch):
     errors = [
         MemoryError(),
         RuntimeError("DefaultCPUAllocator: can't allocate memory"),
@@ -66,38 +66,38 @@ def test_a_passing_failure_is_neither_cached_nor_shared(route, monkeypatch):
     with monkeypatch.context() as patch:
         for error in errors:
             patch.setattr(import_openvino(), "convert_model", failing(error))
-            assert route() == "torch"
-            assert stored() == []
+            assert runtime_name() == "torch"
+            assert stored_suffixes() == []
         with pytest.raises(GroundlensError, match="OSError") as caught:
-            route(backend="openvino")
+            runtime_name(backend="openvino")
         assert caught.value.exit_code == 3
-    assert route() == "openvino"
+    assert runtime_name() == "openvino"
 
 
 @pytest.mark.parametrize(
     ("step", "error"),
     [("convert_model", KeyboardInterrupt()), ("save_model", RuntimeError("disk"))],
 )
-def test_a_conversion_that_stops_the_job_leaves_nothing(step, error, route, monkeypatch):
+def test_a_conversion_that_stops_the_job_leaves_nothing(step, error, runtime_name, monkeypatch):
     monkeypatch.setattr(import_openvino(), step, failing(error))
     with pytest.raises(type(error)):
-        route()
-    assert stored() == []
+        runtime_name()
+    assert stored_suffixes() == []
 
 
-def test_the_empty_bundles_of_the_first_release_heal(route):
-    route()
+def test_the_empty_models_of_the_first_release_heal(runtime_name):
+    runtime_name()
     (folder,) = filter(Path.is_dir, Path("here/models").iterdir())
     (archive,) = Path("shared").iterdir()
 
     zipfile.ZipFile(archive, "w").close()
-    assert route() == "openvino"
+    assert runtime_name() == "openvino"
     assert "model.xml" in zipfile.ZipFile(archive).namelist()
 
     zipfile.ZipFile(archive, "w").close()
     shutil.rmtree(folder)
     folder.mkdir()
-    assert route() == "openvino"
+    assert runtime_name() == "openvino"
     assert "model.xml" in zipfile.ZipFile(archive).namelist()
 
 
@@ -106,7 +106,7 @@ def test_the_empty_bundles_of_the_first_release_heal(route):
     [torch.special.bessel_j0, lambda vectors: vectors + int(vectors.shape[0])],
     ids=["an unknown operation", "a branch that tracing freezes"],
 )
-def test_a_model_that_cannot_convert_is_tried_once_a_machine(obstacle, route, monkeypatch):
+def test_a_model_that_cannot_convert_is_tried_once_a_machine(obstacle, runtime_name, monkeypatch):
     forward = models._SentenceGraph.forward
 
     def obstructed(self, ids, mask):
@@ -115,9 +115,17 @@ def test_a_model_that_cannot_convert_is_tried_once_a_machine(obstacle, route, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(models._SentenceGraph, "forward", obstructed)
-        assert route() == "torch"
-    assert stored() == [".unconvertible"]
-    assert route() == "torch"
+        assert runtime_name() == "torch"
+    assert stored_suffixes() == [".unconvertible"]
+    assert runtime_name() == "torch"
     with pytest.raises(InputError, match="OpenVINO cannot run"):
-        route(backend="openvino")
-    assert route("elsewhere") == "openvino"
+        runtime_name(backend="openvino")
+    assert runtime_name("elsewhere") == "openvino"
+
+
+def test_the_stored_names_of_a_converted_model_never_change(tmp_path):
+    settings = EncoderSettings(cache_dir=tmp_path / "cache", model_store=tmp_path / "shared")
+    model = "sentence-transformers/all-MiniLM-L6-v2"
+    converted = converted_models.obtain(model, None, settings, lambda draft: draft.graph.touch())
+    assert converted.folder.name == "6d8e5b1e81b49bd4b134d52e"
+    assert (tmp_path / "shared" / f"{converted.folder.name}.zip").exists()

@@ -45,13 +45,13 @@ def test_dgi_matches_plain_sentence_transformers_and_numpy(name, reference, resp
     r_bar, encoder = np.linalg.norm(mean), {"model": f"sentence-transformers/{name}"}
     fitted = groundlens_ops.calibrate(pairs, encoder=encoder).domains["astronomy"].calibration
 
-    assert load_encoder(EncoderSettings(**encoder)).route == "openvino"
+    assert load_encoder(EncoderSettings(**encoder)).runtime_name == "openvino"
     assert fitted.kappa == pytest.approx(r_bar * (len(mean) - r_bar**2) / (1 - r_bar**2), rel=0.005)
     scored = groundlens_ops.score(rows, encoder=encoder)
     assert scored["dgi"].to_numpy() == pytest.approx(directions(rows) @ mean / r_bar, abs=0.005)
 
 
-def test_a_calibration_from_the_fast_route_scores_on_torch(store, responses, assert_same_scores):
+def test_a_calibration_from_openvino_scores_on_torch(store, responses, assert_same_scores):
     assert_same_scores(groundlens_ops.score(responses, encoder={"backend": "torch"}))
 
 
@@ -77,10 +77,10 @@ def test_pooling_prompt_and_dense_layers_are_honoured(pooling, include_prompt, m
     model = SentenceTransformer(
         modules=stages, prompts=prompts, default_prompt_name="ask", device="cpu"
     )
-    model.save(str(tmp_path / "own"), create_model_card=False)
-    encoder = encoder_for(model=tmp_path / "own")
+    model.save(str(tmp_path / "custom"), create_model_card=False)
+    encoder = encoder_for(model=tmp_path / "custom")
 
-    assert (encoder.route, encoder.normalised) == ("openvino", False)
+    assert (encoder.runtime_name, encoder.normalised) == ("openvino", False)
     assert vectors(encoder, TEXTS) == pytest.approx(model.encode(TEXTS), abs=1e-4)
     assert encoder.encode([], with_tokens=["a bike"])["a bike"].offsets.tolist() == [[0, 1], [2, 6]]
     assert encoder.fingerprint != encoder_for().fingerprint
@@ -93,7 +93,7 @@ def test_a_model_that_is_no_transformer_runs_on_torch(minilm, tmp_path, referenc
     model.save(str(tmp_path / "static"), create_model_card=False)
     encoder = encoder_for(model=tmp_path / "static")
 
-    assert encoder.route == "torch"
+    assert encoder.runtime_name == "torch"
     assert vectors(encoder, TEXTS) == pytest.approx(model.encode(TEXTS), abs=1e-5)
     result = groundlens_ops.calibrate(reference, encoder={"model": tmp_path / "static"})
     assert "support" in result.domains["billing"].calibration.rules
@@ -114,10 +114,13 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(minilm, tmp_path):
 )
 def test_bf16_is_used_only_where_it_reproduces_the_probe(error, compiled, tmp_path, monkeypatch):
     """Not every CPU has bf16, so the stored probe is made wrong instead of the runtime."""
-    shutil.copytree(encoder_for().backend._runtime._model.parent, tmp_path / "bundle")
-    probe = dict(np.load("bundle/model.npz"))
-    np.savez("bundle/model.npz", **probe | {"expected": probe["expected"] * (1 + error)})
-    runtime, asked = openvino_runtime.OpenVinoRuntime(tmp_path / "bundle/model.xml", 1, "auto"), []
+    shutil.copytree(encoder_for().backend._runtime._model.parent, tmp_path / "converted")
+    probe = dict(np.load("converted/model.npz"))
+    np.savez("converted/model.npz", **probe | {"expected": probe["expected"] * (1 + error)})
+    runtime, asked = (
+        openvino_runtime.OpenVinoRuntime(tmp_path / "converted/model.xml", 1, "auto"),
+        [],
+    )
     real = runtime._compile
     monkeypatch.setattr(openvino_runtime, "has_bf16", lambda: True)
     monkeypatch.setattr(
