@@ -43,10 +43,12 @@ def test_the_caller_s_connection_keeps_its_settings(cli, store, responses):
     responses[:2].to_csv("in.csv", index=False)
     cli("score", "in.csv")
     asked = "SELECT current_setting('memory_limit'), current_setting('threads')"
-    with duckdb.connect("scored.duckdb") as own:
-        own.execute("SET memory_limit = '777MB'; SET threads = 3")
-        before = own.sql(asked).fetchall()
+    with duckdb.connect("scored.duckdb") as callers_connection:
+        callers_connection.execute("SET memory_limit = '777MB'; SET threads = 3")
+        before = callers_connection.sql(asked).fetchall()
         assert steps.gate(gl.Settings.load()).outcome == "insufficient_data"
         assert cli("score", "in.csv", "--rescore")["scored"] == 2
-        assert own.sql(asked).fetchall() == before
-        assert own.sql("SELECT count(*) FROM scored_responses_summary").fetchall() == [(1,)]
+        assert callers_connection.sql(asked).fetchall() == before
+        assert callers_connection.sql(
+            "SELECT count(*) FROM scored_responses_summary"
+        ).fetchall() == [(1,)]

@@ -49,7 +49,7 @@ def test_calibrating_from_a_query(database, cli, reference, store):
 
 
 @pytest.mark.parametrize(
-    ("kind", "ids"),
+    ("sql_type", "ids"),
     [
         ("BIGINT", [2**53 + 1, -3, 4]),
         ("TEXT", ["007", "a", "A"]),
@@ -57,8 +57,8 @@ def test_calibrating_from_a_query(database, cli, reference, store):
         ("UUID", [uuid.UUID(int=2**125 + i) for i in range(3)]),
     ],
 )
-def test_ids_keep_their_type(database, score, responses, kind, ids):
-    database.load("answers", responses[:3].assign(id=ids), id=kind)
+def test_ids_keep_their_type(database, score, responses, sql_type, ids):
+    database.load("answers", responses[:3].assign(id=ids), id=sql_type)
     assert counts(score(database)) == [3, 3, 0, 0]
     assert counts(score(database, "--rescore")) == [3, 3, 0, 0]
     given, written = (
@@ -160,8 +160,8 @@ def test_without_ids_the_output_is_replaced(database, score, responses):
 
 
 def test_late_rows_and_edits_are_scored_by_default(database, score, responses):
-    kind = "DATETIME" if database.kind == "mysql" else "TIMESTAMP"
-    database.load("answers", responses[:2].assign(updated_at="2026-06-01"), updated_at=kind)
+    sql_type = "DATETIME" if database.kind == "mysql" else "TIMESTAMP"
+    database.load("answers", responses[:2].assign(updated_at="2026-06-01"), updated_at=sql_type)
     score(database)
     database.load("answers", responses[2:3].assign(updated_at="2020-01-01"))
     database.run(
@@ -176,10 +176,10 @@ def test_a_watermark_spares_old_rows_until_a_new_domain_is_calibrated(
 ):
     database = request.getfixturevalue(server)
     Path("groundlens.toml").write_text("[job]\nlookback_hours = 24")
-    kind = "DATETIME" if server == "mariadb" else "TIMESTAMP"
+    sql_type = "DATETIME" if server == "mariadb" else "TIMESTAMP"
     times = ["2026-01-01"] * 8 + ["2026-06-01", None]
     rows = responses[:10].assign(updated_at=times, domain=["new"] * 2 + ["billing"] * 8)
-    database.load("answers", rows, updated_at=kind)
+    database.load("answers", rows, updated_at=sql_type)
     assert counts(score(database)) == [10, 10, 0, 0]
 
     database.load("answers", rows[:1].assign(id="late", updated_at="2026-05-31 12:00:00"))

@@ -20,7 +20,7 @@ from groundlens_ops.schema.source import Source
 Name = tuple[str, ...]
 """A table as the catalogue spells it: (table,), (schema, table) or (database, schema, table)."""
 
-_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`][^.]*'
+_NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`][^.]*'
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Transaction(ABC):
     """One open transaction. It commits if its block ends well."""
 
     # How far a timestamp literal, which has no zone, may be from the UTC that we mean.
-    zone_doubt = timedelta(0)
+    time_zone_margin = timedelta(0)
 
     @abstractmethod
     def execute(self, sql: str) -> None: ...
@@ -45,13 +45,15 @@ class Transaction(ABC):
     def stream(
         self, sql: str, schema: pa.Schema, *, has_user_query: bool
     ) -> AbstractContextManager[pa.RecordBatchReader]:
-        """`schema` is what `describe` said of these columns, for drivers that give no types.
+        """Run a query, and stream its rows.
 
-        Without `has_user_query`, the statement is a plain scan of one table.
+        `schema` is what `describe` said of the columns, for drivers that give no types. Unless
+        `has_user_query` is set, the query is a plain scan of one table.
         """
 
     @abstractmethod
-    def describe(self, relation: str) -> pa.Schema: ...
+    def describe(self, relation: str) -> pa.Schema:
+        """Return the columns of a relation: a quoted table name, or a subquery with an alias."""
 
     @abstractmethod
     def exists(self, table: Name) -> bool: ...
@@ -61,8 +63,8 @@ class Transaction(ABC):
         """Create the table unless it exists."""
 
     @abstractmethod
-    def sql_type(self, kind: pa.DataType) -> str:
-        """The name of the type in which `create` stores such a column."""
+    def sql_type(self, data_type: pa.DataType) -> str:
+        """Return the name of the SQL type in which `create` stores a column of this type."""
 
     @abstractmethod
     def insert(self, table: Name, rows: pa.Table) -> None: ...
@@ -76,17 +78,19 @@ class Transaction(ABC):
         self.execute(f"ALTER TABLE {self.quote(*table)} ADD COLUMN {definition}")
 
     def id_column(self, table: Name, name: str) -> IdColumn:
+        """Return which ids the named column of the table can hold."""
         return IdColumn(self.describe(self.quote(*table)).field(name).type)
 
     def fold(self, identifier: str) -> str:
-        """What the database makes of an identifier without quotes."""
+        """Return an identifier as the database reads it without quotes, such as in lower case."""
         return identifier
 
     def quote(self, *identifiers: str) -> str:
+        """Quote each identifier, and join them with dots."""
         return ".".join('"' + identifier.replace('"', '""') + '"' for identifier in identifiers)
 
     def expression(self, column: pa.Field) -> str:
-        """How to select a column so that it arrives in a type that we can read."""
+        """Return the SQL that selects a column so that it arrives in a type that we can read."""
         return self.quote(column.name)
 
     def select(
@@ -97,19 +101,20 @@ class Transaction(ABC):
         *,
         is_user_query: bool = False,
     ) -> AbstractContextManager[pa.RecordBatchReader]:
+        """Stream these columns of the relation's rows that meet the condition `where`."""
         selected = ", ".join(map(self.expression, columns))
         sql = f"SELECT {selected} FROM {relation} WHERE {where}"
         return self.stream(sql, pa.schema(columns), has_user_query=is_user_query)
 
     def locate(self, table: str) -> Name:
-        """The table that the user's text names, or the name to give it if there is none.
+        """Return the table that the user's text names, or the name under which to create it.
 
         A part without quotes is tried as typed, then as SQL would read it.
         """
-        if not re.fullmatch(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}", table):
+        if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART})){{0,2}}", table):
             raise InputError(f"{table!r} is not a table name. Quote any part that holds a dot.")
         spellings = []
-        for part in re.findall(_PART, table):
+        for part in re.findall(_NAME_PART, table):
             if part[0] in '"`':
                 spellings.append([part[1:-1].replace('""', '"')])
             else:
@@ -123,15 +128,15 @@ class Database(ABC):
 
     @abstractmethod
     def transaction(self, *, write: bool) -> AbstractContextManager[Transaction]:
-        """Failures inside the block come out as our own errors, with no secret or row text."""
+        """Open a transaction. Failures are raised as our errors, with no secret or row text."""
 
     @property
     def file(self) -> Path | None:
-        """Where an embedded database lies. A server has no file."""
+        """Return the path of an embedded database's file, or None for a server."""
         return None
 
     def exists(self) -> bool:
-        """False only for an embedded database whose file is not there."""
+        """Return False for an embedded database whose file is missing, and True otherwise."""
         return True
 
     def create_if_absent(self) -> None:  # noqa: B027
@@ -139,8 +144,9 @@ class Database(ABC):
 
     @contextmanager
     def open(
-        self, wanted: ColumnRequest, settings: SourceSettings, bounds: Sequence[Bounds] = ()
+        self, request: ColumnRequest, settings: SourceSettings, bounds: Sequence[Bounds] = ()
     ) -> Iterator[Source]:
+        """Open the settings' table or query as a source of the requested columns."""
         if (settings.table is None) == (settings.query is None):
             raise InputError(f"To read from {self}, give either --table or --query.")
         with self.transaction(write=False) as db:
@@ -152,9 +158,9 @@ class Database(ABC):
             else:
                 raise InputError(f"There is no table {settings.table} in {self}.")
             schema = db.describe(relation)
-            columns = wanted.resolve(schema.names)
+            columns = request.resolve(schema.names)
             conditions = [
-                _within(db, schema.field(columns[bound.column]), bound)
+                _bounds_condition(db, schema.field(columns[bound.column]), bound)
                 for bound in bounds
                 if bound.column in columns
             ]
@@ -164,14 +170,18 @@ class Database(ABC):
                 yield Source.renaming(reader.schema, reader, columns)
 
 
-def _within(db: Transaction, column: pa.Field, bounds: Bounds) -> str:
-    """Times stored as text cannot be compared in SQL, so there every row is read."""
-    name, tests = db.quote(column.name), ["1 = 1"]
+def _bounds_condition(db: Transaction, column: pa.Field, bounds: Bounds) -> str:
+    """Return an SQL condition that keeps every row within the bounds, or without a time.
+
+    Times that are stored as text cannot be compared in SQL, so there every row is kept.
+    """
+    name, conditions = db.quote(column.name), ["1 = 1"]
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        margin = db.zone_doubt + timedelta(seconds=1)
+        # The literal drops fractions of a second, which the extra second makes up for.
+        margin = db.time_zone_margin + timedelta(seconds=1)
         for sign, moment, slack in ((">=", bounds.since, -margin), ("<", bounds.until, margin)):
             # Beyond these years the margin would overflow, and the bound spares no rows anyway.
             if moment and 1000 < moment.year < 9999:
                 literal = f"{moment.astimezone(UTC) + slack:%Y-%m-%d %H:%M:%S}"
-                tests.append(f"{name} {sign} TIMESTAMP '{literal}'")
-    return f"({name} IS NULL OR {' AND '.join(tests)})"
+                conditions.append(f"{name} {sign} TIMESTAMP '{literal}'")
+    return f"({name} IS NULL OR {' AND '.join(conditions)})"

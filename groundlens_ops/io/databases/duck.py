@@ -21,8 +21,14 @@ from groundlens_ops.schema.source import SAMPLE_ROWS, rows_per_batch
 
 log = logging.getLogger(__name__)
 
+# Another job holds the file for one transaction only, so waiting is better than failing.
 _LOCK_WAIT_SECONDS = 300
-_ROWS_OF_A_QUERY = 1024
+_LOCK_RETRY_SECONDS = 0.1
+# About five seconds. A shorter wait is ordinary, and is not worth a warning.
+_ATTEMPTS_BEFORE_WARNING = 50
+# A user's query runs only once, so its rows cannot be sampled for their size. Its batches are
+# small, in case the rows are long.
+_USER_QUERY_BATCH_ROWS = 1024
 # The connections of one process to one file share their settings, and DuckDB refuses a connection
 # that asks for others. So a refusal of these tells us that our caller has the file open.
 _OUR_CONFIG: dict[str, Any] = {
@@ -38,6 +44,8 @@ _HEADER_BYTES = 3 * 4096
 
 @dataclass(frozen=True)
 class DuckDb(Database):
+    """A DuckDB database in a local file."""
+
     path: Path
 
     def __str__(self) -> str:
@@ -51,11 +59,11 @@ class DuckDb(Database):
         return self.path.exists()
 
     def create_if_absent(self) -> None:
-        """Put a whole file in place. DuckDB itself leaves half of one behind on a full disk."""
+        """Create an empty database in one step. DuckDB itself leaves half a file on a full disk."""
         self._require(self.path.parent)
         if self.path.is_file() and self.path.stat().st_size < _HEADER_BYTES:
             start = self.path.read_bytes()
-            if not start or start[8:12] == b"DUCK":  # such a half, which holds no data
+            if not start or start[8:12] == b"DUCK":  # half of a new file, which holds no data
                 self.path.unlink(missing_ok=True)
         if not self.path.exists():
             with tempfile.TemporaryDirectory() as folder, self._translating_errors():
@@ -90,27 +98,29 @@ class DuckDb(Database):
         except duckdb.DataError as error:  # its message quotes the value
             raise InputError(f"{self}: a value does not fit ({type(error).__name__}).") from None
         except duckdb.Error as error:
-            kind = InputError if isinstance(error, duckdb.ProgrammingError) else StorageError
-            raise kind(f"{self}: {str(error).splitlines()[0]}") from None
+            error_type = InputError if isinstance(error, duckdb.ProgrammingError) else StorageError
+            raise error_type(f"{self}: {str(error).splitlines()[0]}") from None
 
     def _wait_for_connection(self, *, write: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
+        """Call `_connect` until no other process holds the file, or until the wait is too long."""
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         attempts = 0
         while True:
             try:
                 return self._connect(write=write)
             except duckdb.IOException as error:
-                if "lock" not in str(error) or time.monotonic() > deadline:
+                is_locked = "lock" in str(error)  # DuckDB has no class or code for this
+                if not is_locked or time.monotonic() > deadline:
                     raise
-                if (attempts := attempts + 1) == 50:
+                if (attempts := attempts + 1) == _ATTEMPTS_BEFORE_WARNING:
                     log.warning("Waiting for another process to close %s.", self)
-                time.sleep(0.1)
+                time.sleep(_LOCK_RETRY_SECONDS)
 
     def _connect(self, *, write: bool) -> tuple[duckdb.DuckDBPyConnection, bool]:
-        """A connection, and whether it shares the database with a connection of our caller's."""
+        """Return a connection, and whether it shares the database with our caller's connection."""
         for config, read_only in product((_OUR_CONFIG, {}), (False,) if write else (True, False)):
             with suppress(duckdb.ConnectionException):
-                return duckdb.connect(self.path, read_only, config), not config
+                return duckdb.connect(self.path, read_only, config), config is not _OUR_CONFIG
         raise InputError(
             f"This process has {self} open already, read-only or with a `config`. Close it first."
         )
@@ -128,7 +138,7 @@ class _DuckTransaction(Transaction):
         self, sql: str, schema: pa.Schema, *, has_user_query: bool
     ) -> Iterator[pa.RecordBatchReader]:
         # The user's own query may neither be repeated nor starved of memory.
-        batches = self._batches(sql, _ROWS_OF_A_QUERY) if has_user_query else self._scan(sql)
+        batches = self._batches(sql, _USER_QUERY_BATCH_ROWS) if has_user_query else self._scan(sql)
         with closing(batches):
             as_selected = (
                 f.with_type(pa.string()) if isinstance(f.type, pa.OpaqueType) else f for f in schema
@@ -136,7 +146,7 @@ class _DuckTransaction(Transaction):
             yield pa.RecordBatchReader.from_batches(pa.schema(as_selected), batches)
 
     def _scan(self, sql: str) -> Generator[pa.RecordBatch, None, None]:
-        """Read a table under a memory limit. If very long texts exceed it, go on without one."""
+        """Read a table under a memory limit. If very long texts exceed the limit, lift it."""
         rows = rows_per_batch(self._connection.sql(sql).limit(SAMPLE_ROWS).to_arrow_table())
         done = 0
         self._configure(_LIMIT_MEMORY)
@@ -152,7 +162,7 @@ class _DuckTransaction(Transaction):
         self._configure(_LIFT_LIMIT)
 
     def _configure(self, settings: str) -> None:
-        """Change settings of the whole database, unless they are our caller's too."""
+        """Change settings of the whole database, unless our caller shares the database."""
         if not self._is_shared:
             self.execute(settings)
 
@@ -160,46 +170,53 @@ class _DuckTransaction(Transaction):
         try:
             with self._connection.sql(sql).to_arrow_reader(rows) as reader:
                 yield from reader
-        except (OSError, pa.ArrowException) as error:  # in mid-stream, errors lose their class
-            kinds = {"Out of Memory": duckdb.OutOfMemoryException, "Conversion": duckdb.DataError}
-            kind = next((kinds[name] for name in kinds if name in str(error)), duckdb.Error)
-            raise kind(str(error)) from None
+        except (OSError, pa.ArrowException) as error:
+            raise _with_duckdb_class(error) from None
 
     def describe(self, relation: str) -> pa.Schema:
         return self._connection.sql(f"FROM {relation} LIMIT 0").to_arrow_table().schema
 
     def expression(self, column: pa.Field) -> str:
-        """HUGEINT and the like would arrive as raw bytes."""
+        """Select HUGEINT and the like as text, since they would arrive as raw bytes."""
         name = self.quote(column.name)
         return f"CAST({name} AS TEXT) AS {name}" if isinstance(column.type, pa.OpaqueType) else name
 
     def exists(self, table: Name) -> bool:
         parts = zip(("table_name", "table_schema", "table_catalog"), reversed(table), strict=False)
-        tests = {"table_schema": "main"} | dict(parts)
-        where = " AND ".join(f"lower({column}) = lower(${column})" for column in tests)
+        values = {"table_schema": "main"} | dict(parts)
+        where = " AND ".join(f"lower({column}) = lower(${column})" for column in values)
         query = f"FROM information_schema.tables WHERE {where}"
-        return bool(self._connection.execute(query, tests).fetchall())
+        return bool(self._connection.execute(query, values).fetchall())
 
     def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
         # No primary key: there is one writer at a time, and the index would have to fit in memory.
         batch = self._staged(pa.Table.from_batches([], schema))
         self.execute(f"CREATE TABLE IF NOT EXISTS {self.quote(*table)} AS FROM {batch}")
 
-    def sql_type(self, kind: pa.DataType) -> str:
-        return str(self._connection.from_arrow(pa.table({"any": pa.nulls(0, kind)})).types[0])
+    def sql_type(self, data_type: pa.DataType) -> str:
+        return str(self._connection.from_arrow(pa.table({"any": pa.nulls(0, data_type)})).types[0])
 
     def insert(self, table: Name, rows: pa.Table) -> None:
         self.execute(f"INSERT INTO {self.quote(*table)} BY NAME FROM {self._staged(rows)}")
 
     def delete(self, table: Name, keys: pa.Table) -> None:
         target, key = self.quote(*table), self.quote(keys.column_names[0])
-        [kind] = self._connection.sql(f"SELECT {key} FROM {target}").types
-        wanted = f"SELECT CAST({key} AS {kind}) FROM {self._staged(keys)}"
+        [key_type] = self._connection.sql(f"SELECT {key} FROM {target}").types
+        cast_keys = f"SELECT CAST({key} AS {key_type}) FROM {self._staged(keys)}"
         self._configure(_LIMIT_MEMORY)
-        self.execute(f"DELETE FROM {target} WHERE {key} IN ({wanted})")
+        self.execute(f"DELETE FROM {target} WHERE {key} IN ({cast_keys})")
         self._configure(_LIFT_LIMIT)
 
     def _staged(self, rows: pa.Table) -> str:
+        """Register the rows as a view, and return the view's name."""
         columns = [as_text(c) if isinstance(c.type, pa.OpaqueType) else c for c in rows.columns]
         self._connection.register("groundlens_batch", pa.table(columns, rows.column_names))
         return "groundlens_batch"
+
+
+def _with_duckdb_class(error: Exception) -> duckdb.Error:
+    """Rebuild a DuckDB error that came through Arrow, which keeps nothing but the message."""
+    message = str(error)
+    if "Out of Memory" in message:
+        return duckdb.OutOfMemoryException(message)
+    return duckdb.DataError(message) if "Conversion" in message else duckdb.Error(message)

@@ -16,20 +16,26 @@ from groundlens_ops.io.databases.urls import Url
 from groundlens_ops.schema.ids import IdColumn
 from groundlens_ops.schema.rows import as_text
 
+# PostgreSQL cuts a longer identifier to this many bytes, and raises no error.
 _LONGEST_NAME = 63
 # An index entry may take 2,704 bytes, its own header included.
 _MOST_ID_BYTES = 2600
-_TYPES = {
+_SQL_TYPES = {
     "bool": "boolean", "int8": "smallint", "int16": "smallint", "int32": "integer",
     "int64": "bigint", "uint8": "smallint", "uint16": "integer", "uint32": "bigint",
     "uint64": "numeric", "float": "real", "double": "double precision", "date32": "date",
     "binary": "bytea", "decimal128": "numeric", "list": "jsonb", "struct": "jsonb",
     "extension<arrow.uuid>": "uuid", "extension<arrow.json>": "jsonb",
 }  # fmt: skip
+# The SQLSTATE classes that a retry cannot mend: data exception, invalid transaction state (such as
+# a write in a read-only query), invalid schema name, and syntax error or access rule violation.
+_BAD_INPUT_CLASSES = ("22", "25", "3F", "42")
 
 
 @dataclass(frozen=True)
 class Postgres(Database):
+    """A database on a PostgreSQL server."""
+
     url: Url
 
     def __str__(self) -> str:
@@ -49,14 +55,11 @@ class Postgres(Database):
             yield db
             connection.commit()
         except (dbapi.Error, pa.ArrowException, OSError) as error:
+            # In mid-stream the driver's errors come through Arrow, and only their text tells.
             if not isinstance(error, dbapi.Error) and "libpq" not in str(error):
                 raise
-            # In mid-stream an error loses its code. A bad cast is the usual one there.
-            code = getattr(error, "sqlstate", None) or "22" * ("invalid input" in str(error))
             message = re.sub(r': ".*', "", _without_prefix(error))  # what follows is a row's value
-            raise self.url.failure(
-                message, bad_input=code[:2] in {"22", "25", "3F", "42"}
-            ) from None
+            raise self.url.failure(message, bad_input=_is_bad_input(error)) from None
         finally:
             with suppress(dbapi.Error):
                 connection.close()
@@ -67,7 +70,9 @@ class _PostgresTransaction(Transaction):
         self._connection = connection
 
     def execute(self, sql: str) -> None:
-        self._rows(sql)
+        with self._connection.cursor() as cursor:
+            cursor.adbc_statement.set_sql_query(sql)
+            cursor.adbc_statement.execute_update()
 
     @contextmanager
     def stream(
@@ -82,7 +87,10 @@ class _PostgresTransaction(Transaction):
             return cursor.adbc_execute_schema(f"SELECT * FROM {relation}")
 
     def expression(self, column: pa.Field) -> str:
-        """Enums, citext and the like would arrive in binary, and jsonb[] in a type Arrow lacks."""
+        """Select enums, citext and the like as text, and jsonb[] as jsonb.
+
+        The former would arrive in binary, and the latter in a type that Arrow lacks.
+        """
         name = self.quote(column.name)
         if getattr(column.type, "value_type", None) == pa.json_():
             return f"to_jsonb({name}) AS {name}"
@@ -93,7 +101,7 @@ class _PostgresTransaction(Transaction):
         return identifier.lower()
 
     def exists(self, table: Name) -> bool:
-        return self._rows("SELECT to_regclass($1) IS NOT NULL", self.quote(*table))[0][0]
+        return self._fetch_all("SELECT to_regclass($1) IS NOT NULL", self.quote(*table))[0][0]
 
     def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
         if len(table[-1].encode()) > _LONGEST_NAME:
@@ -104,12 +112,14 @@ class _PostgresTransaction(Transaction):
         )
         self.execute(f"CREATE TABLE IF NOT EXISTS {self.quote(*table)} ({columns})")
 
-    def sql_type(self, kind: pa.DataType) -> str:
-        if pa.types.is_timestamp(kind):
-            return "timestamptz" if kind.tz else "timestamp"
-        if isinstance(kind, pa.OpaqueType) and kind.type_name == "numeric":
+    def sql_type(self, data_type: pa.DataType) -> str:
+        if pa.types.is_timestamp(data_type):
+            return "timestamptz" if data_type.tz else "timestamp"
+        if isinstance(data_type, pa.OpaqueType) and data_type.type_name == "numeric":
             return "numeric"
-        return _TYPES.get(str(kind)) or _TYPES.get(re.split(r"\W", str(kind))[0], "text")
+        return _SQL_TYPES.get(str(data_type)) or _SQL_TYPES.get(
+            re.split(r"\W", str(data_type))[0], "text"
+        )
 
     def id_column(self, table: Name, name: str) -> IdColumn:
         column = super().id_column(table, name)
@@ -127,9 +137,9 @@ class _PostgresTransaction(Transaction):
         )
 
     def _staged(self, table: Name, rows: pa.Table) -> str:
-        """Copy the rows to a temporary table. Returns a query for them in `table`'s types."""
+        """Copy the rows to a temporary table, and return a query for them in `table`'s types."""
         types = dict(
-            self._rows(
+            self._fetch_all(
                 "SELECT attname::text, format_type(atttypid, NULL) FROM pg_attribute"
                 " WHERE attrelid = to_regclass($1)",
                 self.quote(*table),
@@ -143,23 +153,31 @@ class _PostgresTransaction(Transaction):
         casts = ", ".join(f"CAST(b.{self.quote(n)} AS {types[n]})" for n in rows.column_names)
         return f"SELECT {casts} FROM pg_temp.groundlens_batch b"
 
-    def _rows(self, sql: str, *parameters: str) -> list[Any]:
+    def _fetch_all(self, sql: str, *parameters: str) -> list[Any]:
         with self._connection.cursor() as cursor:
-            if not sql.startswith("SELECT"):
-                cursor.adbc_statement.set_sql_query(sql)
-                cursor.adbc_statement.execute_update()
-                return []
             cursor.execute(sql, parameters or None)
             return cursor.fetchall()
 
 
 def _portable(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """What COPY cannot carry goes as text, in which PostgreSQL allows no NUL."""
+    """Return a column that COPY can carry: other types become text, with each NUL replaced.
+
+    PostgreSQL allows no NUL in text.
+    """
     is_native = pa.types.is_primitive(column.type) and column.type != pa.uint64()
     if is_native or column.type == pa.binary():
         return column
     return pc.replace_substring(as_text(column), "\0", "\ufffd")
 
 
+def _is_bad_input(error: Exception) -> bool:
+    """Tell whether the user's query, settings or data caused the error."""
+    if code := getattr(error, "sqlstate", None):
+        return code.startswith(_BAD_INPUT_CLASSES)
+    # In mid-stream an error loses its code. A bad cast is the usual error there.
+    return "invalid input" in str(error)
+
+
 def _without_prefix(error: Exception) -> str:
+    """Return the server's message, without what the driver put before it."""
     return re.sub(r"^.*?(ERROR:\s+|Failed to connect: )", "", str(error))

@@ -18,14 +18,30 @@ from groundlens_ops.schema.frames import as_json, as_strings, from_values
 from groundlens_ops.schema.ids import IdColumn
 from groundlens_ops.schema.rows import as_text
 
-_ROWS_A_FETCH = 1000
-_KEYS_A_STATEMENT = 500
+# The driver makes a Python object of every cell, so few rows are fetched at a time.
+_ROWS_PER_FETCH = 1000
+# Databases limit a statement's parameters: older SQLite to 999, and Oracle's IN list to 1,000.
+_KEYS_PER_STATEMENT = 500
 # MySQL indexes 3,072 bytes, and a character may take four.
 _LONGEST_KEY = 700
+# Asking MySQL for this many characters gives a larger type than TEXT, which holds 64 KB.
+_MYSQL_TEXT_CHARACTERS = 2**22
+# SQLite has one writer at a time, and waiting for another job is better than failing.
+_SQLITE_LOCK_WAIT_SECONDS = 300
+# Column types are inferred from this many rows, as docs/warehouses.md says.
+_ROWS_FOR_TYPES = 200
+# The most digits that Arrow's decimal128 holds.
+_DECIMAL_DIGITS = 38
+# The bits of precision that make SQL's FLOAT a double.
+_DOUBLE_BITS = 53
+# SQLite and MySQL report some mistakes in a query as operational errors, so their text has to tell.
+_MISTAKE_IN_QUERY = ("no such", "unknown column", "syntax")
 
 
 @dataclass(frozen=True)
 class SqlDatabase(Database):
+    """A database that SQLAlchemy has a dialect for, such as SQLite or MySQL."""
+
     url: Url
 
     def __str__(self) -> str:
@@ -33,15 +49,19 @@ class SqlDatabase(Database):
 
     @property
     def file(self) -> Path | None:
-        scheme, _, path = self.url.shown.partition(":///")
-        return Path(path) if scheme.startswith("sqlite") and path else None
+        _, _, path = self.url.shown.partition(":///")
+        return Path(path) if self._is_sqlite and path else None
+
+    @property
+    def _is_sqlite(self) -> bool:
+        return self.url.shown.startswith("sqlite")
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Transaction]:
-        waiting = {"timeout": 300} if self.url.shown.startswith("sqlite") else {}
+        connect_args = {"timeout": _SQLITE_LOCK_WAIT_SECONDS} if self._is_sqlite else {}
         try:
             engine = sa.create_engine(
-                self.url.secret, poolclass=sa.pool.NullPool, connect_args=waiting
+                self.url.secret, poolclass=sa.pool.NullPool, connect_args=connect_args
             )
             connection = engine.connect()
         except (ImportError, ValueError, sa.exc.ArgumentError) as error:
@@ -61,17 +81,18 @@ class SqlDatabase(Database):
                 if about_a_value
                 else str(error.orig)
             )
-            mistyped = any(s in message.lower() for s in ("no such", "unknown column", "syntax"))
+            mistyped = any(s in message.lower() for s in _MISTAKE_IN_QUERY)
             bad_input = about_a_value or mistyped or isinstance(error, sa.exc.ProgrammingError)
             raise self.url.failure(message, bad_input=bad_input) from None
 
 
 class _SqlTransaction(Transaction):
-    zone_doubt = timedelta(days=1)
+    # The session's time zone is unknown, and no zone is as much as a day from UTC.
+    time_zone_margin = timedelta(days=1)
 
     def __init__(self, connection: sa.engine.Connection) -> None:
         self._connection = connection
-        self._mysql = connection.dialect.name in {"mysql", "mariadb"}
+        self._is_mysql = connection.dialect.name in {"mysql", "mariadb"}
 
     def quote(self, *identifiers: str) -> str:
         preparer = self._connection.dialect.identifier_preparer
@@ -96,18 +117,20 @@ class _SqlTransaction(Transaction):
         with self._connection.exec_driver_sql(sql, execution_options=options) as result:
             batches = (
                 pa.record_batch(list(map(_column, zip(*rows, strict=True), schema)), schema=schema)
-                for rows in result.partitions(_ROWS_A_FETCH)
+                for rows in result.partitions(_ROWS_PER_FETCH)
             )
             yield pa.RecordBatchReader.from_batches(schema, batches)
 
     def describe(self, relation: str) -> pa.Schema:
-        """DB-API has no portable column types, so they are taken from the first rows."""
+        """Infer the columns' types from the first rows, since DB-API has no portable types."""
         first = sa.select(sa.text("*")).select_from(sa.text(relation.replace(":", r"\:")))
-        result = self._connection.execute(first.limit(200))
+        result = self._connection.execute(first.limit(_ROWS_FOR_TYPES))
         names, rows = list(result.cursor.description), result.all()
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
         types = [_widened(from_values(values).type) for values in columns]
-        return pa.schema([(name[0], kind) for name, kind in zip(names, types, strict=True)])
+        return pa.schema(
+            [(name[0], data_type) for name, data_type in zip(names, types, strict=True)]
+        )
 
     def exists(self, table: Name) -> bool:
         return sa.inspect(self._connection).has_table(table[-1], ".".join(table[:-1]) or None)
@@ -115,21 +138,23 @@ class _SqlTransaction(Transaction):
     def create(self, table: Name, schema: pa.Schema, key: str | None) -> None:
         self._table(table, schema, key).create(self._connection, checkfirst=True)
 
-    def sql_type(self, kind: pa.DataType) -> str:
-        return self._sql_type(kind, is_key=False).compile(self._connection.dialect)
+    def sql_type(self, data_type: pa.DataType) -> str:
+        return self._sql_type(data_type, is_key=False).compile(self._connection.dialect)
 
     def id_column(self, table: Name, name: str) -> IdColumn:
-        """From the catalogue, since `describe` knows nothing about an empty table."""
+        """Look the column up in the catalogue, since `describe` cannot type an empty table."""
         columns = sa.inspect(self._connection).get_columns(table[-1], ".".join(table[:-1]) or None)
-        kind = next(column["type"] for column in columns if column["name"].lower() == name)
-        if isinstance(kind, sa.Integer):
+        column_type = next(column["type"] for column in columns if column["name"].lower() == name)
+        if isinstance(column_type, sa.Integer):
             return IdColumn(pa.int64())
-        if isinstance(kind, sa.Numeric):
-            return IdColumn(pa.decimal128(kind.precision or 38, kind.scale or 0))
-        if isinstance(kind, sa.String):
+        if isinstance(column_type, sa.Numeric):
+            return IdColumn(
+                pa.decimal128(column_type.precision or _DECIMAL_DIGITS, column_type.scale or 0)
+            )
+        if isinstance(column_type, sa.String):
             is_enforced = self._connection.dialect.name != "sqlite"
-            return IdColumn(pa.string(), kind.length if is_enforced else None)
-        return IdColumn(pa.date32() if isinstance(kind, sa.Date) else pa.timestamp("us"))
+            return IdColumn(pa.string(), column_type.length if is_enforced else None)
+        return IdColumn(pa.date32() if isinstance(column_type, sa.Date) else pa.timestamp("us"))
 
     def insert(self, table: Name, rows: pa.Table) -> None:
         if len(rows):
@@ -137,13 +162,13 @@ class _SqlTransaction(Transaction):
 
     def delete(self, table: Name, keys: pa.Table) -> None:
         target = self._table(table, keys.schema)
-        for start in range(0, len(keys), _KEYS_A_STATEMENT):
-            some = [
+        for start in range(0, len(keys), _KEYS_PER_STATEMENT):
+            values = [
                 value
-                for row in self._values(keys.slice(start, _KEYS_A_STATEMENT))
+                for row in self._values(keys.slice(start, _KEYS_PER_STATEMENT))
                 for value in row.values()
             ]
-            self._connection.execute(target.delete().where(target.columns[0].in_(some)))
+            self._connection.execute(target.delete().where(target.columns[0].in_(values)))
 
     def _table(self, table: Name, schema: pa.Schema, key: str | None = None) -> sa.Table:
         columns = [
@@ -157,33 +182,40 @@ class _SqlTransaction(Transaction):
         ]
         return sa.Table(table[-1], sa.MetaData(), *columns, schema=".".join(table[:-1]) or None)
 
-    def _sql_type(self, kind: pa.DataType, *, is_key: bool) -> Any:
-        if (native := self._native_type(kind)) is not None:
+    def _sql_type(self, data_type: pa.DataType, *, is_key: bool) -> Any:
+        if (native := self._native_type(data_type)) is not None:
             return native
-        if not self._mysql:
+        if not self._is_mysql:
             return sa.String(_LONGEST_KEY) if is_key else sa.Text()
         # By default MySQL takes the ids "a" and "A" for one, and cuts text at 64 KB.
         mariadb = getattr(self._connection.dialect, "is_mariadb", False)
-        exact = "utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin"
-        return sa.String(_LONGEST_KEY, exact) if is_key else sa.Text(2**22, exact)
+        exact_collation = "utf8mb4_nopad_bin" if mariadb else "utf8mb4_0900_bin"
+        return (
+            sa.String(_LONGEST_KEY, exact_collation)
+            if is_key
+            else sa.Text(_MYSQL_TEXT_CHARACTERS, exact_collation)
+        )
 
-    def _native_type(self, kind: pa.DataType) -> Any:
-        """None for a type that not every database has, which is stored as text."""
-        if pa.types.is_decimal(kind):
-            return sa.Numeric(kind.precision, kind.scale)
-        if kind == pa.uint64():
+    def _native_type(self, data_type: pa.DataType) -> Any:
+        """Return the SQLAlchemy type, or None for a type that is stored as text.
+
+        Text is used for the types that not every database has.
+        """
+        if pa.types.is_decimal(data_type):
+            return sa.Numeric(data_type.precision, data_type.scale)
+        if data_type == pa.uint64():
             return None
         types = (
             (pa.types.is_boolean, sa.Boolean()),
             (pa.types.is_integer, sa.BigInteger()),
-            (pa.types.is_floating, sa.Float(53)),
-            (pa.types.is_timestamp, mysql.DATETIME(fsp=6) if self._mysql else sa.DateTime()),
+            (pa.types.is_floating, sa.Float(_DOUBLE_BITS)),
+            (pa.types.is_timestamp, mysql.DATETIME(fsp=6) if self._is_mysql else sa.DateTime()),
             (pa.types.is_date, sa.Date()),
         )
-        return next((found for test, found in types if test(kind)), None)
+        return next((found for test, found in types if test(data_type)), None)
 
     def _values(self, rows: pa.Table) -> list[dict[str, Any]]:
-        """Times go as UTC without a zone, which every database can store."""
+        """Return the rows as dicts. Times are UTC without a zone, which every database stores."""
         columns = []
         for column in rows.columns:
             if pa.types.is_timestamp(column.type):
@@ -200,16 +232,17 @@ class _SqlTransaction(Transaction):
             ) from None
 
 
-def _widened(kind: pa.DataType) -> pa.DataType:
-    """A type that also holds what later rows may bring."""
-    if pa.types.is_nested(kind):
+def _widened(data_type: pa.DataType) -> pa.DataType:
+    """Widen a type that the first rows suggest, so that it also holds what later rows bring."""
+    if pa.types.is_nested(data_type):
         return pa.json_()
-    if pa.types.is_decimal(kind):
-        return pa.decimal128(38, kind.scale)
-    return pa.string() if pa.types.is_null(kind) else kind
+    if pa.types.is_decimal(data_type):
+        return pa.decimal128(_DECIMAL_DIGITS, data_type.scale)
+    return pa.string() if pa.types.is_null(data_type) else data_type
 
 
 def _column(values: Sequence[Any], field: pa.Field) -> pa.Array:
+    """Convert one column of fetched values to the type that `describe` inferred."""
     if field.type == pa.json_():
         return as_json(values)
     if field.type == pa.string():

@@ -10,7 +10,8 @@ _HOST = r"(?:\[[^\]]*\]|[^:/,;&]*)(?::\d*)?"
 _ADDRESS = re.compile(rf"[\w+]+://{_HOST}(?:,{_HOST})*(?:/(?!.*://).*)?")
 _QUERY = re.compile(r"\?[\w.-]+=.*", re.DOTALL)
 _SECRET_PARAMETER = re.compile(rf"[?&;\s]{SECRET_KEY}\s*=", re.IGNORECASE)
-_REFUSED_FOR_GOOD = re.compile(
+# Drivers share no code for why a connection failed, so their messages have to tell.
+_PERMANENT_REFUSAL = re.compile(
     r"password|authenticat|access denied|does not exist|unknown database|pg_hba|invalid|"
     r"unable to open database",
     re.IGNORECASE,
@@ -19,7 +20,10 @@ _REFUSED_FOR_GOOD = re.compile(
 
 @dataclass(frozen=True)
 class Url:
-    """Two URLs are equal if they name the same database, whoever logs in."""
+    """A database's URL: in full as `secret`, and without login and parameters as `shown`.
+
+    Two URLs are equal if they name the same database, whoever logs in.
+    """
 
     secret: str = field(repr=False, compare=False)
     shown: str
@@ -39,13 +43,13 @@ class Url:
         return cls(text, shown)
 
     def failure(self, message: str, *, bad_input: bool) -> GroundlensError:
-        """From a driver's message. Only its first line is kept, as the rest quotes rows."""
+        """Make our error from a driver's message. Keep one line, as the rest quotes rows."""
         text = redact(message.strip().split("\n")[0], self.secret)
         return (InputError if bad_input else StorageError)(f"{self.shown}: {text}")
 
     def refusal(self, message: str) -> GroundlensError:
-        """A failure to connect: bad settings, unless the server may yet come back."""
-        return self.failure(message, bad_input=bool(_REFUSED_FOR_GOOD.search(message)))
+        """Make the error for a failure to connect: bad input, unless the server may come back."""
+        return self.failure(message, bad_input=bool(_PERMANENT_REFUSAL.search(message)))
 
 
 def _without_login(url: str) -> str:
