@@ -1,4 +1,4 @@
-"""From what the user wrote to a source or a sink."""
+"""Open the source or the sink that a path or URL in the settings names."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -26,6 +26,7 @@ from groundlens_ops.schema.table_spec import TableSpec
 
 
 def locate(written: str) -> Place | Database:
+    """Return the file, folder or database that a path or URL names, with each ${NAME} expanded."""
     location = expand(written)
     scheme = location.partition("://")[0] if "://" in location else ""
     if scheme == "duckdb" or (not scheme and location.endswith(".duckdb")):
@@ -48,13 +49,16 @@ def locate(written: str) -> Place | Database:
 @contextmanager
 def open_source(
     settings: SourceSettings,
-    wanted: ColumnRequest,
+    request: ColumnRequest,
     table: pa.Table | pa.RecordBatchReader | None = None,
     bounds: Sequence[Bounds] = (),
 ) -> Iterator[Source]:
-    """The table that the settings name, or `table` where the caller has it in memory."""
+    """Open the table that the settings name, or `table` if the caller has it in memory.
+
+    A database may leave out rows that are outside `bounds`. Other sources ignore the bounds.
+    """
     if table is not None:
-        columns = wanted.resolve(table.schema.names)
+        columns = request.resolve(table.schema.names)
         batches = table
         if isinstance(table, pa.Table):
             batches = table.to_batches(rows_per_batch(table.slice(0, SAMPLE_ROWS)))
@@ -67,24 +71,25 @@ def open_source(
         )
     origin = locate(settings.source)
     if isinstance(origin, Database):
-        opened = origin.open(wanted, settings, bounds)
+        opened = origin.open(request, settings, bounds)
     elif settings.table or settings.query:
         raise InputError(f"{origin} is a file, and `table` and `query` are for databases.")
     else:
-        opened = open_file(origin, wanted, settings)
+        opened = open_file(origin, request, settings)
     with opened as source:
         yield source
 
 
-def open_sink(settings: OutputSettings, kind: TableSpec, suffix: str = "") -> Sink:
-    """The output, or with a `suffix` the table or file beside it."""
+def open_sink(settings: OutputSettings, spec: TableSpec, suffix: str = "") -> Sink:
+    """Return the sink for the output, or with a `suffix` for the table or file beside it."""
     target = locate(settings.target)
     if isinstance(target, Database):
-        return TableSink(target, settings.table, suffix, kind)
-    return FileSink(target, suffix, kind)
+        return TableSink(target, settings.table, suffix, spec)
+    return FileSink(target, suffix, spec)
 
 
 def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
+    """Raise an InputError if the output is the input, or lies inside the input's folder."""
     origin, target = locate(source.source or "."), locate(output.target)
     if source.source is None:
         clash = False
@@ -109,28 +114,29 @@ def open_scored(
     query: str | None = None,
     table: pa.Table | None = None,
 ) -> Iterator[Source]:
-    """Columns of a scored table (or of `query` or `table`), in the types that we wrote."""
-    wanted = ColumnRequest((*required, *optional), tuple(required), {})
+    """Open columns of a scored table, or of `query` or `table`, in the types that we wrote."""
+    request = ColumnRequest((*required, *optional), tuple(required), {})
     with ExitStack() as stack:
         if table is not None:
-            source = stack.enter_context(open_source(SourceSettings(), wanted, table))
+            source = stack.enter_context(open_source(SourceSettings(), request, table))
         elif isinstance(target := locate(output.target), Database):
-            what = SourceSettings(table=None if query else output.table, query=query)
-            source = stack.enter_context(target.open(wanted, what, bounds))
+            settings = SourceSettings(table=None if query else output.table, query=query)
+            source = stack.enter_context(target.open(request, settings, bounds))
         elif query:
             raise InputError(f"{target} is a file, and `query` is for databases.")
         else:
-            source = _open_own_file(target, wanted, stack)
+            source = _open_scored_file(target, request, stack)
         schema = with_own_types(empty(source.schema)).schema
         yield replace(source, schema=schema, batches=map(with_own_types, source.batches))
 
 
-def _open_own_file(place: Place, wanted: ColumnRequest, stack: ExitStack) -> Source:
+def _open_scored_file(place: Place, request: ColumnRequest, stack: ExitStack) -> Source:
+    """Open a scored file or folder, which stays open until `stack` closes."""
     if not place.exists() or place.fs.isdir(place.path):  # such as the folder that Spark writes
-        return stack.enter_context(open_file(place, wanted, SourceSettings()))
+        return stack.enter_context(open_file(place, request, SourceSettings()))
     try:
         with read_file(place, TYPES) as reader:
-            columns = wanted.resolve(reader.schema.names)
+            columns = request.resolve(reader.schema.names)
     except pa.ArrowInvalid:
         raise InputError(f"{place} is damaged, or is not a scored table.") from None
     reader = stack.enter_context(read_file(place, TYPES, list(set(columns.values()))))

@@ -1,4 +1,4 @@
-"""One holder at a time, on a disk or in a bucket. A killed holder blocks nobody for long."""
+"""Locks on a disk or in a bucket. A holder that is killed blocks nobody for long."""
 
 import threading
 import time
@@ -10,10 +10,16 @@ from filelock import FileLock
 
 from groundlens_ops.io.storage import Place
 
+# The longest that a killed holder blocks the others.
 _LEASE_SECONDS = 45.0
+# A holder renews this often within one lease, so that a few failed renewals do not lose the lock.
+_RENEWALS_PER_LEASE = 5
+# Each try lists a folder in the bucket, so a waiting process pauses between tries.
+_RETRY_SECONDS = 0.5
 
 
 def locked(place: Place) -> AbstractContextManager[object]:
+    """Return a context manager that waits for the lock at this place, and holds it."""
     if not place.is_local:
         return _leased(place)
     Path(place.path).parent.mkdir(parents=True, exist_ok=True)
@@ -22,14 +28,18 @@ def locked(place: Place) -> AbstractContextManager[object]:
 
 @contextmanager
 def _leased(folder: Place) -> Iterator[None]:
-    """Numbered leases, each holding the time at which it runs out. The highest one counts."""
+    """Hold a lock in a bucket, by taking a lease and renewing it until the block ends.
+
+    Leases are numbered files in `folder`. Each holds the time at which it runs out, and only the
+    file with the highest number counts.
+    """
     while not (lease := _try_lease(folder)):
-        time.sleep(0.5)
+        time.sleep(_RETRY_SECONDS)
     done = threading.Event()
 
     def renew() -> None:
-        while not done.wait(_LEASE_SECONDS / 5):
-            # There are four more tries before it runs out. Cloud clients raise their own types.
+        while not done.wait(_LEASE_SECONDS / _RENEWALS_PER_LEASE):
+            # The next renewal tries again. Cloud clients raise their own types.
             with suppress(Exception):
                 lease.write(_deadline())
 
@@ -40,10 +50,11 @@ def _leased(folder: Place) -> Iterator[None]:
     finally:
         done.set()
         renewing.join()
-        lease.write(b"0")
+        lease.write(b"0")  # a deadline in the past releases the lock
 
 
 def _try_lease(folder: Place) -> Place | None:
+    """Take the next lease and return its file, or return None if another process has the lock."""
     earlier = folder.children()
     try:
         if earlier and float(earlier[-1].read()) > time.time():

@@ -1,26 +1,27 @@
 """Records that are stored as JSON, with a format version and a checksum."""
 
-import hashlib
 import json
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import StorageError
 
 
 class Record(BaseModel):
-    """Something that is stored as JSON. It reads its own `format_version` and all earlier ones."""
+    """A model that is stored as JSON. It reads its `format_version` and all earlier versions."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
     format_version: ClassVar[int] = 1
 
     @property
     def written_version(self) -> int:
-        """The format version that this record is written with."""
+        """Return the format version that this record is written with."""
         return self.format_version
 
     def sealed(self) -> bytes:
+        """Return the record as JSON, with its format version and checksum."""
         content = self.model_dump(mode="json")
         document = {
             "format_version": self.written_version,
@@ -31,6 +32,10 @@ class Record(BaseModel):
 
     @classmethod
     def unseal(cls, data: bytes, name: object) -> Self:
+        """Parse what `sealed` returned, and refuse data that is corrupt or in a newer format.
+
+        `name` is how an error refers to the data.
+        """
         try:
             content = json.loads(data)
             version, checksum = content.pop("format_version"), content.pop("checksum")
@@ -47,4 +52,4 @@ class Record(BaseModel):
 
 
 def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return digest(content, length=64)

@@ -11,30 +11,36 @@ from groundlens_ops.schema.ids import IdColumn
 
 
 class Sink(Protocol):
-    """One table of ours. Readers see a batch whole or not at all, and a key at most once."""
+    """A table that we write. Readers see a batch whole or not at all, and a key at most once.
+
+    A foreign table is a table that groundlens-ops did not create. A sink never changes one.
+    """
 
     def exists(self) -> bool: ...
 
     def replace(self, schema: pa.Schema, batches: Iterable[pa.Table]) -> None:
-        """Make these the table's only rows. Refuses a foreign table before it takes a batch."""
+        """Make these the table's only rows. Refuse a foreign table before taking a batch."""
 
     def begin(self, schema: pa.Schema) -> None:
-        """Get ready to write. Refuses a foreign table, and recovers a killed job's work."""
+        """Prepare to write: refuse a foreign table, and recover a killed job's work."""
 
     def id_column(self) -> IdColumn:
-        """What the key column can hold. Refuses where `begin`'s rows cannot join the table's."""
+        """Return what the key column can hold. Refuse if `begin`'s schema does not fit."""
 
     def read(self, columns: Sequence[str]) -> AbstractContextManager[Iterable[pa.Table]]:
-        """These columns of the rows that are there. One that the table lacks comes as nulls."""
+        """Stream these columns of the table. A column that the table lacks comes as nulls."""
 
     def upsert(self, batch: pa.Table) -> None:
-        """Replace rows by key. When this returns, they survive a crash."""
+        """Add the rows, replacing those with the same keys. On return, they survive a crash."""
 
     def publish(self, without: Iterable[pa.Table] = ()) -> None:
-        """Let readers see all that was upserted, and delete the rows with the keys `without`."""
+        """Show readers all upserted rows, and delete the rows whose keys are in `without`."""
 
     def recall(self, name: str) -> str | None:
-        """The note of this name. Notes are kept beside the table, and go when it is dropped."""
+        """Return the note of this name, or None if there is no such note.
+
+        Notes are texts that are kept beside the table. They are forgotten if the table is dropped.
+        """
 
     def amend(self, name: str, change: Callable[[str | None], str]) -> None:
         """Replace a note with `change(note)`. Jobs that do so at once take turns."""
@@ -48,12 +54,15 @@ def has_rows(sink: Sink) -> bool:
 
 
 def with_columns(batch: pa.Table | pa.RecordBatch, names: Sequence[str]) -> pa.Table:
-    """Just these columns, with nulls for any that the batch lacks."""
-    has = set(batch.schema.names)
-    return pa.table({name: batch[name] if name in has else pa.nulls(len(batch)) for name in names})
+    """Return only these columns, with nulls for any that the batch lacks."""
+    present = set(batch.schema.names)
+    return pa.table(
+        {name: batch[name] if name in present else pa.nulls(len(batch)) for name in names}
+    )
 
 
 def foreign(name: object) -> InputError:
+    """Make the error for an existing output that groundlens-ops did not create."""
     return InputError(
         f"{name} exists, and groundlens-ops did not create it. It was left as it is. "
         "Choose another output, or remove it yourself."

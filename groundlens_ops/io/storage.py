@@ -1,7 +1,6 @@
 """Files on a disk or in a bucket, written so that a reader sees all of one or none."""
 
 import asyncio
-import hashlib
 import os
 import re
 import tempfile
@@ -27,7 +26,7 @@ _OBJECT_STORES = {"s3", "s3a", "abfs", "abfss", "az", "gs", "gcs"}
 # The module and the extra that installs it, for the schemes that this project tests.
 _DRIVERS = {"s3": ("s3fs", "s3")} | dict.fromkeys(("abfs", "abfss", "az"), ("adlfs", "azure"))
 # Most file systems allow a name 255 bytes, and a draft's name adds 40 to this.
-_NAME_IN_DRAFT = 100
+_LONGEST_NAME_IN_DRAFT = 100
 
 
 def expand(location: str) -> str:
@@ -81,6 +80,7 @@ class Place:
 
     @classmethod
     def at(cls, location: str | Path) -> Self:
+        """Return the place that a path or URL names. In a string, each ${NAME} is expanded."""
         location = expand(location) if isinstance(location, str) else str(location)
         if "://" not in location:  # fsspec would read "::" in a file's name as a chain of URLs
             return cls(LocalFileSystem(), local_path(location).as_posix())
@@ -110,11 +110,12 @@ class Place:
         return isinstance(self.fs, LocalFileSystem)
 
     @property
-    def _is_object(self) -> bool:
+    def _is_in_object_store(self) -> bool:
         protocol = type(self.fs).protocol
         return not _OBJECT_STORES.isdisjoint([protocol] if isinstance(protocol, str) else protocol)
 
     def beside(self, name: str) -> Self:
+        """Return the place with this name in the same folder."""
         return type(self)(self.fs, str(PurePosixPath(self.path).with_name(name)))
 
     def exists(self) -> bool:
@@ -125,7 +126,10 @@ class Place:
         return True
 
     def children(self) -> list[Self]:
-        """What a folder holds, by name, without hidden files. Nothing if it does not exist."""
+        """List a folder's entries in order of name, without hidden files.
+
+        A folder that does not exist has no entries.
+        """
         try:
             paths = self.fs.ls(self.path, detail=False)
         except (FileNotFoundError, NotADirectoryError):
@@ -144,6 +148,7 @@ class Place:
         return self.fs.cat_file(self.path)
 
     def write(self, data: bytes) -> None:
+        """Create or replace the file in one step."""
         with self.replacing() as file:
             file.write(data)
 
@@ -154,10 +159,14 @@ class Place:
         such as SFTP, offer no way to decide between two that write at the same moment.
         """
         try:
-            if self._is_object:
+            if self._is_in_object_store:
                 self.fs.pipe_file(self.path, data, mode="create")
             else:
-                with self._draft(os.link) if self.is_local else _spooled(self._add) as file:
+                with (
+                    self._draft(os.link)
+                    if self.is_local
+                    else _spooled(self._upload_if_absent) as file
+                ):
                     file.write(data)
         except FileExistsError:
             return False
@@ -167,37 +176,45 @@ class Place:
         """Open a file that takes this place when the block ends well, and never otherwise."""
         if self.is_local:
             return self._draft(os.replace)
-        return _spooled(self._upload_object if self._is_object else self._upload_and_rename)
+        return _spooled(
+            self._upload_object if self._is_in_object_store else self._upload_and_rename
+        )
 
     def is_empty_file(self) -> bool:
         info = self.fs.info(self.path)
         return info["type"] == "file" and not info["size"]
 
     def remove_drafts(self) -> None:
-        """Those that killed writers left. The caller must be the only writer."""
-        if not self._is_object:
+        """Delete the drafts of this file that killed writers left behind.
+
+        The caller must be the only writer, since a draft that is still being written looks alike.
+        """
+        if not self._is_in_object_store:
             draft = re.compile(rf"/{re.escape(self._draft_prefix)}\w{{32}}\.draft$")
             folder = self.fs.ls(str(PurePosixPath(self.path).parent), detail=False)
             for path in filter(draft.search, folder):
                 type(self)(self.fs, path).remove()
 
     def remove(self) -> None:
+        """Delete the file if it exists."""
         with suppress(FileNotFoundError):
             self.fs.rm_file(self.path)
 
-    def _upload_object(self, whole: str) -> None:
+    def _upload_object(self, local_file: str) -> None:
         # fs.put_file would go on in fsspec's thread after Ctrl-C, and commit after we have left.
-        upload = asyncio.run_coroutine_threadsafe(self.fs._put_file(whole, self.path), self.fs.loop)
+        upload = asyncio.run_coroutine_threadsafe(
+            self.fs._put_file(local_file, self.path), self.fs.loop
+        )
         try:
             upload.result()
         finally:
             upload.cancel()
 
-    def _upload_and_rename(self, whole: str) -> None:
+    def _upload_and_rename(self, local_file: str) -> None:
         """Upload under a hidden name, since readers here can see a file while it grows."""
         draft = self._new_draft()
         try:
-            self.fs.put_file(whole, draft.path)
+            self.fs.put_file(local_file, draft.path)
             self.fs.mv(draft.path, self.path)
         except BaseException:
             with suppress(Exception):  # the first failure is the one to report
@@ -207,22 +224,24 @@ class Place:
             draft.remove()
             raise StorageError(f"Cannot write {self}: its file system did not replace the file.")
 
-    def _add(self, whole: str) -> None:
+    def _upload_if_absent(self, local_file: str) -> None:
         if self.exists():
             raise FileExistsError(self.path)
-        self._upload_and_rename(whole)
+        self._upload_and_rename(local_file)
 
     def _new_draft(self) -> Self:
         return self.beside(f"{self._draft_prefix}{uuid.uuid4().hex}.draft")
 
     @property
     def _draft_prefix(self) -> str:
-        if len(self.name) <= _NAME_IN_DRAFT:
+        """Return how the names of this file's drafts start. A long name is replaced by its hash."""
+        if len(self.name) <= _LONGEST_NAME_IN_DRAFT:
             return f".{self.name}."
-        return f".{hashlib.sha256(os.fsencode(self.name)).hexdigest()}."
+        return f".{digest(os.fsencode(self.name), length=64)}."
 
     @contextmanager
-    def _draft(self, publish: Any) -> Iterator[IO[bytes]]:
+    def _draft(self, publish: Callable[[Path, Path], None]) -> Iterator[IO[bytes]]:
+        """Open a hidden local file, and call `publish(draft, target)` if the block ends well."""
         target = Path(self.path)
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = Path(self._new_draft().path)

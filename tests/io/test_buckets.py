@@ -107,9 +107,9 @@ def test_ctrl_c_during_a_rewrite_leaves_the_old_rows(
     assert cli(*job)["unchanged"] == 6
 
 
-@pytest.mark.parametrize("kind", ["bucket", "container"])
-def test_ctrl_c_during_an_upload_commits_nothing(request, monkeypatch, kind):
-    place = Place.at(f"{request.getfixturevalue(kind)}/a")
+@pytest.mark.parametrize("store_fixture", ["bucket", "container"])
+def test_ctrl_c_during_an_upload_commits_nothing(request, monkeypatch, store_fixture):
+    place = Place.at(f"{request.getfixturevalue(store_fixture)}/a")
     place.write(b"old")
     upload, interrupted, ended = place.fs._put_file, asyncio.Event(), threading.Event()
 

@@ -67,8 +67,8 @@ def test_csv_as_people_save_it(text):
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.tsv.bz2", "A.CSV.xz", "a.csv.zip", "a::b[1].csv"])
 def test_compressed_and_oddly_named_files(name):
     with Path(name).open("wb") as file:
-        kind = {"gz": "gzip", "csv": None}.get(ending := name.split(".")[-1], ending)
-        CLEAN.to_csv(file, index=False, compression=kind)
+        compression = {"gz": "gzip", "csv": None}.get(ending := name.split(".")[-1], ending)
+        CLEAN.to_csv(file, index=False, compression=compression)
     assert_clean(read(name))
 
 

@@ -19,20 +19,21 @@ from groundlens_ops.schema.columns import ColumnRequest
 from groundlens_ops.schema.source import Source, in_batches
 
 _SEPARATORS = ",;\t|"
+# Exports may put a title and notes above the header. The search for it ends after this many rows.
 _ROWS_ABOVE_HEADER = 50
 # Each line that may be the header is split four ways and kept. This is room for 30,000 names.
 _CHARACTERS_TO_HEADER = 2**20
 # Warehouses allow a name little more than this, so a longer cell is a row's text.
 _LONGEST_NAME = 128
 # A number, a date, an address or a sentence, which a header does not hold.
-_VALUE = re.compile(r"^\s*[-+]?\d|@|(?:\S+\s+){3}\S*[.?!]\s*$")
+_LOOKS_LIKE_VALUE = re.compile(r"^\s*[-+]?\d|@|(?:\S+\s+){3}\S*[.?!]\s*$")
 
 
-def read_delimited(text: IO[str], wanted: ColumnRequest) -> Source:
-    """The separator is the one that splits some early line into the wanted header."""
+def read_delimited(text: IO[str], request: ColumnRequest) -> Source:
+    """Read CSV or TSV, with the separator that splits an early line into the requested header."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_ROW))
     lines = BoundedLines(text)
-    header, separator, header_line = _read_header(lines, wanted)
+    header, separator, header_line = _read_header(lines, request)
     reader = csv.reader(
         lines,
         delimiter=separator,
@@ -55,10 +56,10 @@ def read_delimited(text: IO[str], wanted: ColumnRequest) -> Source:
                 'holds quotes inside quotes, and double the inner ones: "".'
             ) from None
 
-    return _grid(header, rows(), wanted)
+    return _rows_to_source(header, rows(), request)
 
 
-def _read_header(lines: BoundedLines, wanted: ColumnRequest) -> tuple[list[str], str, str]:
+def _read_header(lines: BoundedLines, request: ColumnRequest) -> tuple[list[str], str, str]:
     """Read up to the header, and return its cells, its separator and its line."""
     splits: dict[str, list[list[str]]] = {separator: [] for separator in _SEPARATORS}
     characters = 0
@@ -67,16 +68,17 @@ def _read_header(lines: BoundedLines, wanted: ColumnRequest) -> tuple[list[str],
             break
         for separator, rows in splits.items():
             rows.append(next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-            if _is_header(rows[-1], wanted):
+            if _is_header(rows[-1], request):
                 return rows[-1], separator, line
         lines.start_row()
     if characters > _CHARACTERS_TO_HEADER and not splits[","]:
         raise InputError(f"Its first line has over {_CHARACTERS_TO_HEADER:,} characters.")
-    likeliest = max(splits.values(), key=lambda rows: sum(len(wanted.known(row)) for row in rows))
-    raise _no_header(likeliest, wanted)
+    likeliest = max(splits.values(), key=lambda rows: sum(len(request.known(row)) for row in rows))
+    raise _no_header_error(likeliest, request)
 
 
-def read_workbook(content: bytes, wanted: ColumnRequest, sheet: str | None) -> Source:
+def read_workbook(content: bytes, request: ColumnRequest, sheet: str | None) -> Source:
+    """Read an xlsx file's `sheet`, or else the only sheet that has the requested header."""
     from python_calamine import CalamineWorkbook
 
     try:
@@ -94,44 +96,48 @@ def read_workbook(content: bytes, wanted: ColumnRequest, sheet: str | None) -> S
         if sheets[name].height:
             yield from ([_cell_text(cell) for cell in row] for row in sheets[name].iter_rows())
 
-    heads = {name: list(islice(cells(name), _ROWS_ABOVE_HEADER)) for name in sheets}
-    match = {name: max(map(wanted.recognises, head), default=-1) for name, head in heads.items()}
-    best = [name for name in sheets if match[name] == max(match.values())]
-    if len(best) > 1 and match[best[0]] == len(wanted.required):
+    first_rows = {name: list(islice(cells(name), _ROWS_ABOVE_HEADER)) for name in sheets}
+    required_found = {
+        name: max(map(request.recognises, rows), default=-1) for name, rows in first_rows.items()
+    }
+    best = [name for name in sheets if required_found[name] == max(required_found.values())]
+    if len(best) > 1 and required_found[best[0]] == len(request.required):
         raise InputError(f"The sheets {', '.join(best)} each hold rows. Choose one with `sheet`.")
-    for number, row in enumerate(heads[best[0]]):
-        if _is_header(row, wanted):
-            return _grid(row, islice(cells(best[0]), number + 1, None), wanted)
-    raise _no_header(heads[best[0]], wanted)
+    for number, row in enumerate(first_rows[best[0]]):
+        if _is_header(row, request):
+            return _rows_to_source(row, islice(cells(best[0]), number + 1, None), request)
+    raise _no_header_error(first_rows[best[0]], request)
 
 
-def _is_header(row: Sequence[str], wanted: ColumnRequest) -> bool:
-    return wanted.recognises(row) == len(wanted.required)
+def _is_header(row: Sequence[str], request: ColumnRequest) -> bool:
+    return request.recognises(row) == len(request.required)
 
 
-def _no_header(rows: Sequence[Sequence[str]], wanted: ColumnRequest) -> InputError:
-    """Say what the likeliest header lacks. List its cells only if it is sure to be a header.
+def _no_header_error(rows: Sequence[Sequence[str]], request: ColumnRequest) -> InputError:
+    """Make the error that says which column the likeliest header lacks.
 
-    It is if it names a wanted column, holds no value, and is wider than the title lines above.
-    A name that comes again below it is a value, as in a column of "question" and "answer".
+    The error lists that row's cells only if the row is surely a header: it names a requested
+    column, holds no value, and is wider than the title lines above it. A name that comes again
+    further down is a value, as in a column that holds "question" and "answer".
     """
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     if not any(filled):
         return InputError("It is empty: there is not even a header.")
-    known = [wanted.known(row) for row in filled]
-    number = max(range(len(rows)), key=lambda i: (wanted.recognises(filled[i]), len(known[i])))
+    known = [request.known(row) for row in filled]
+    number = max(range(len(rows)), key=lambda i: (request.recognises(filled[i]), len(known[i])))
     header = filled[number]
     is_sure = (
         known[number]
-        and not any(len(cell) > _LONGEST_NAME or _VALUE.search(cell) for cell in header)
+        and not any(len(cell) > _LONGEST_NAME or _LOOKS_LIKE_VALUE.search(cell) for cell in header)
         and all(len(row) < len(header) for row in filled[:number])
         and not any(known[number] <= names for names in known[number + 1 :])
     )
-    absent = next(part for part in wanted.required if not wanted.has(header, part))
-    return wanted.missing(absent, header if is_sure else [])
+    absent = next(part for part in request.required if not request.has(header, part))
+    return request.missing(absent, header if is_sure else [])
 
 
 def _check_width(row: list[str], needed: int, most: int, line: int) -> None:
+    """Refuse a row that is too short, or has text beyond the header. A blank row passes."""
     if any(map(str.strip, row if len(row) < needed else row[most:])):
         raise InputError(
             f"The row at line {line} has {len(row)} cells, but the header has {most}. "
@@ -139,9 +145,12 @@ def _check_width(row: list[str], needed: int, most: int, line: int) -> None:
         )
 
 
-def _grid(header: Sequence[str], rows: Iterable[list[str]], wanted: ColumnRequest) -> Source:
+def _rows_to_source(
+    header: Sequence[str], rows: Iterable[list[str]], request: ColumnRequest
+) -> Source:
+    """Turn the rows below a header into batches of the requested columns, without blank rows."""
     header = list(header)
-    columns = wanted.resolve(header)
+    columns = request.resolve(header)
     positions = {name: header.index(column) for name, column in columns.items()}
     schema = pa.schema([(name, pa.string()) for name in positions])
     # Files that were joined end to end repeat their header.
@@ -154,6 +163,7 @@ def _grid(header: Sequence[str], rows: Iterable[list[str]], wanted: ColumnReques
 
 
 def _cell_text(cell: Any) -> str:
+    """Return a workbook's cell as text: a whole number without ".0", and a date as ISO 8601."""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     return cell.isoformat() if isinstance(cell, date) else str(cell)

@@ -16,23 +16,27 @@ from groundlens_ops.schema.source import Source, in_batches
 
 OpenText = Callable[[], AbstractContextManager[IO[str]]]
 
+_INT64_LIMIT = 2**63
 
-def read_json_lines(open_text: OpenText, wanted: ColumnRequest) -> Source:
-    """Reads twice, since the columns and their types are known only at the last line."""
-    kinds: dict[str, set[type]] = {}
+
+def read_json_lines(open_text: OpenText, request: ColumnRequest) -> Source:
+    """Read the file twice, since its columns and their types are known only at the last line."""
+    value_types: dict[str, set[type]] = {}
     keys_seen: Counter[str] = Counter()
     count = 0
     for record, _ in _records(open_text):
         count += 1
         keys_seen.update(record.keys())
         for key, value in record.items():
-            kinds.setdefault(fold(key), set()).add(_kind(value))
-    if not kinds:
+            value_types.setdefault(fold(key), set()).add(_value_type(value))
+    if not value_types:
         raise InputError("It is empty: no line holds an object.")
     # A key that most lines lack may be a row's id or text, and so may any key of a lone line.
     common = [fold(key) for key, lines in keys_seen.items() if lines > count / 2]
-    keys = wanted.resolve(list(kinds), listed=common if count > 1 or wanted.known(common) else [])
-    schema = pa.schema([(name, _arrow_type(kinds[key])) for name, key in keys.items()])
+    keys = request.resolve(
+        list(value_types), listed=common if count > 1 or request.known(common) else []
+    )
+    schema = pa.schema([(name, _arrow_type(value_types[key])) for name, key in keys.items()])
 
     def tables() -> Iterator[pa.Table]:
         for batch in in_batches(_records(open_text)):
@@ -48,6 +52,7 @@ def read_json_lines(open_text: OpenText, wanted: ColumnRequest) -> Source:
 
 
 def _records(open_text: OpenText) -> Iterator[tuple[dict[str, Any], int]]:
+    """Yield each line's object, and the line's number of characters."""
     with open_text() as text:
         lines = BoundedLines(text)
         for number, line in enumerate(lines, 1):
@@ -69,26 +74,28 @@ def _records(open_text: OpenText) -> Iterator[tuple[dict[str, Any], int]]:
             yield record, len(line)
 
 
-def _kind(value: Any) -> type:
-    return str if type(value) is int and abs(value) >= 2**63 else type(value)
+def _value_type(value: Any) -> type:
+    """Return the value's Python type, or `str` for an integer that is too large for int64."""
+    return str if type(value) is int and abs(value) >= _INT64_LIMIT else type(value)
 
 
-def _arrow_type(kinds: set[type]) -> pa.DataType:
-    kinds = kinds - {type(None)}
-    if kinds & {list, dict}:
+def _arrow_type(value_types: set[type]) -> pa.DataType:
+    """Return the Arrow type for a column whose values have these Python types."""
+    value_types = value_types - {type(None)}
+    if value_types & {list, dict}:
         return pa.json_()
-    if kinds == {bool}:
+    if value_types == {bool}:
         return pa.bool_()
-    if kinds and kinds <= {int, float}:
-        return pa.float64() if float in kinds else pa.int64()
+    if value_types and value_types <= {int, float}:
+        return pa.float64() if float in value_types else pa.int64()
     return pa.string()
 
 
-def _column(values: list[Any], kind: pa.DataType) -> pa.Array:
-    if kind == pa.json_():
+def _column(values: list[Any], data_type: pa.DataType) -> pa.Array:
+    if data_type == pa.json_():
         return as_json(values)
     try:
-        return as_strings(values) if kind == pa.string() else pa.array(values, kind)
+        return as_strings(values) if data_type == pa.string() else pa.array(values, data_type)
     except pa.ArrowInvalid:  # its message quotes the value
         raise InputError(
             "A key holds both fractions and integers too long for a float. Write them as text."

@@ -18,6 +18,7 @@ _MOST_UNPACKING = 100
 # The reader gives 32 bytes to each cell up to the last one, filled or not: 320 MB for these.
 _MOST_EMPTY_CELLS = 10_000_000
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+# A sheet's XML is searched in blocks of this size, so that the check itself takes little memory.
 _SCAN_BYTES = 2**20
 
 
@@ -81,6 +82,7 @@ def check_workbook(content: bytes) -> None:
 
 
 def _check_extent(sheet: IO[bytes]) -> None:
+    """Refuse a sheet whose filled cells span a rectangle with too many empty cells."""
     filled = height = 0
     letters: set[bytes] = set()
     rest = b""

@@ -5,6 +5,7 @@ import io
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import IO
@@ -23,17 +24,40 @@ from groundlens_ops.io.storage import Place
 from groundlens_ops.schema.columns import ColumnRequest
 from groundlens_ops.schema.source import SAMPLE_ROWS, Source, rows_per_batch
 
-_KINDS = {
-    ".parquet": "parquet", ".pq": "parquet", ".csv": "csv", ".tsv": "tsv", ".txt": "tsv",
-    ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".xlsx": "xlsx",
-}  # fmt: skip
+# Parquet is read in pieces of this size, in place of a whole row group's column at once.
+_PARQUET_BUFFER_BYTES = 2**20
+
+
+class FileType(Enum):
+    PARQUET = auto()
+    CSV = auto()
+    TSV = auto()
+    JSON_LINES = auto()
+    XLSX = auto()
+
+
+_TYPE_OF_SUFFIX = {
+    ".parquet": FileType.PARQUET,
+    ".pq": FileType.PARQUET,
+    ".csv": FileType.CSV,
+    ".tsv": FileType.TSV,
+    ".txt": FileType.TSV,
+    ".jsonl": FileType.JSON_LINES,
+    ".ndjson": FileType.JSON_LINES,
+    ".json": FileType.JSON_LINES,
+    ".xlsx": FileType.XLSX,
+}
 
 
 @dataclass(frozen=True)
 class Format:
-    """`codec` is the compression if Arrow handles it; `ending` is all the suffixes involved."""
+    """What a file's name says about its content.
 
-    kind: str
+    `codec` is the compression, if Arrow handles it. `ending` is the suffix of the type together
+    with that of any compression, such as ".csv.gz".
+    """
+
+    file_type: FileType
     codec: str | None
     ending: str
 
@@ -42,25 +66,26 @@ class Format:
         name = PurePosixPath(place.name.lower())
         packed = name.suffix in ARROW_CODECS or infer_compression(name.name)
         inner = PurePosixPath(name.stem).suffix if packed else name.suffix
-        if inner not in _KINDS:
+        if inner not in _TYPE_OF_SUFFIX:
             raise InputError(
                 f"Cannot tell the format of {place} from its name. It must end in .parquet, "
                 ".csv, .tsv, .jsonl or .xlsx; text may add .gz, .bz2, .zst, .xz or .zip."
             )
         ending = inner + name.suffix if packed else inner
-        return cls(_KINDS[inner], ARROW_CODECS.get(name.suffix), ending)
+        return cls(_TYPE_OF_SUFFIX[inner], ARROW_CODECS.get(name.suffix), ending)
 
 
 @contextmanager
-def open_file(place: Place, wanted: ColumnRequest, settings: SourceSettings) -> Iterator[Source]:
+def open_file(place: Place, request: ColumnRequest, settings: SourceSettings) -> Iterator[Source]:
+    """Open a user's file, or a folder of Parquet files, as a source of the requested columns."""
     if not place.exists():
         raise InputError(f"There is no file {place}.")
     with ExitStack() as stack:
-        with _naming(place, settings):
-            source = _open(place, wanted, settings, stack)
+        with _naming_file_in_errors(place, settings):
+            source = _open(place, request, settings, stack)
 
         def batches() -> Iterator[pa.Table]:
-            with _naming(place, settings):
+            with _naming_file_in_errors(place, settings):
                 yield from source.batches
 
         yield Source(source.schema, batches(), source.origins)
@@ -68,6 +93,7 @@ def open_file(place: Place, wanted: ColumnRequest, settings: SourceSettings) -> 
 
 @contextmanager
 def open_text(place: Place, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """Open a file as text, unpacked and without a UTF-8 byte order mark."""
     try:
         encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     except LookupError:
@@ -77,37 +103,40 @@ def open_text(place: Place, encoding: str = "utf-8") -> Iterator[IO[str]]:
 
 
 def _open(
-    place: Place, wanted: ColumnRequest, settings: SourceSettings, stack: ExitStack
+    place: Place, request: ColumnRequest, settings: SourceSettings, stack: ExitStack
 ) -> Source:
     if place.fs.isdir(place.path):
-        return _read_parquet_folder(place, wanted)
-    kind = Format.of(place).kind
-    if kind == "jsonl":
-        return read_json_lines(lambda: open_text(place, settings.encoding), wanted)
-    if kind in {"csv", "tsv"}:
-        return read_delimited(stack.enter_context(open_text(place, settings.encoding)), wanted)
+        return _read_parquet_folder(place, request)
+    file_type = Format.of(place).file_type
+    if file_type is FileType.JSON_LINES:
+        return read_json_lines(lambda: open_text(place, settings.encoding), request)
+    if file_type in {FileType.CSV, FileType.TSV}:
+        return read_delimited(stack.enter_context(open_text(place, settings.encoding)), request)
     file = stack.enter_context(place.fs.open(place.path, "rb"))
-    if kind == "xlsx":
-        return read_workbook(file.read(), wanted, settings.sheet)
+    if file_type is FileType.XLSX:
+        return read_workbook(file.read(), request, settings.sheet)
     parquet = open_parquet(file)
-    columns = wanted.resolve(parquet.schema_arrow.names)
+    columns = request.resolve(parquet.schema_arrow.names)
     check_parquet(parquet.metadata, columns.values())
-    return Source.renaming(parquet.schema_arrow, _batches(parquet, columns.values()), columns)
+    return Source.renaming(
+        parquet.schema_arrow, _parquet_batches(parquet, columns.values()), columns
+    )
 
 
-def _batches(parquet: pq.ParquetFile, columns: Collection[str]) -> Iterator[pa.RecordBatch]:
+def _parquet_batches(parquet: pq.ParquetFile, columns: Collection[str]) -> Iterator[pa.RecordBatch]:
+    """Yield these columns, in batches whose number of rows suits the size of the first rows."""
     names = [name for name in parquet.schema_arrow.names if name in columns]
     for sample in islice(parquet.iter_batches(SAMPLE_ROWS, columns=names), 1):
         yield from parquet.iter_batches(rows_per_batch(sample), columns=names)
 
 
 def open_parquet(file: IO[bytes]) -> pq.ParquetFile:
-    """Buffered, so that memory does not grow with the size of a row group."""
-    return pq.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    """Open Parquet with a small buffer, so that memory does not grow with a row group's size."""
+    return pq.ParquetFile(file, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
 
 
-def _read_parquet_folder(place: Place, wanted: ColumnRequest) -> Source:
-    """Every file below the folder, with `name=value` folders as columns."""
+def _read_parquet_folder(place: Place, request: ColumnRequest) -> Source:
+    """Read every file below the folder as one table, with `name=value` folders as columns."""
     import pyarrow.dataset as ds
 
     options = {"filesystem": place.fs, "format": "parquet", "partitioning": "hive"}
@@ -118,7 +147,7 @@ def _read_parquet_folder(place: Place, wanted: ColumnRequest) -> Source:
     parts = list(found.get_fragments())
     schemas = [found.schema, *(part.physical_schema for part in parts)]
     schema = pa.unify_schemas(schemas, promote_options="permissive")
-    columns = wanted.resolve(schema.names)
+    columns = request.resolve(schema.names)
     for part in parts:
         check_parquet(part.metadata, columns.values())
     whole, names = ds.dataset(place.path, schema, **options), sorted(set(columns.values()))
@@ -132,8 +161,8 @@ def _read_parquet_folder(place: Place, wanted: ColumnRequest) -> Source:
 
 
 @contextmanager
-def _naming(place: Place, settings: SourceSettings) -> Iterator[None]:
-    """Say which file a failure is about."""
+def _naming_file_in_errors(place: Place, settings: SourceSettings) -> Iterator[None]:
+    """Turn a failure to parse the file into an InputError that names the file."""
     try:
         yield
     except DamagedFileError:

@@ -1,4 +1,4 @@
-"""A file's bytes, unpacked, with a damaged file told apart from storage that failed."""
+"""Read a file's unpacked bytes, and tell a damaged file apart from storage that failed."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -51,6 +51,7 @@ def open_unpacked(place: Place) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _reported(failure: Callable[[Exception], GroundlensError]) -> Iterator[None]:
+    """Raise `failure(error)` in place of any error of the block that is not already ours."""
     try:
         yield
     except (GroundlensError, MemoryError):

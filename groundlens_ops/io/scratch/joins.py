@@ -15,6 +15,7 @@ from groundlens_ops.arrays import Mask
 from groundlens_ops.errors import StorageError
 from groundlens_ops.schema.source import BATCH_ROWS
 
+# Little memory and few threads, to leave the rest to the job. DuckDB spills to its folder instead.
 _SETTINGS: dict[str, Any] = {
     "memory_limit": "200MB",
     "threads": 2,
@@ -24,11 +25,13 @@ _SETTINGS: dict[str, Any] = {
 
 
 class Scratch:
+    """A temporary database, into which streams of rows are loaded to be queried with SQL."""
+
     def __init__(self, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._connection, self._folder = connection, folder
 
     def load(self, name: str, schema: pa.Schema, batches: Iterable[pa.Table]) -> int:
-        """Make a view of the rows, each with its `position` from 0. Returns their count."""
+        """Make a view of the rows, each with its `position` from 0, and return their count."""
         count, path = 0, self._folder / f"{name}.parquet"
         options = {"compression": "lz4", "use_dictionary": False, "write_statistics": False}
         with pq.ParquetWriter(
@@ -44,15 +47,16 @@ class Scratch:
         self._connection.execute(sql)
 
     def stream(self, sql: str, **parameters: Any) -> Iterator[pa.Table]:
+        """Run a query, and return its rows in batches."""
         reader = self._connection.sql(sql, params=parameters).to_arrow_reader(BATCH_ROWS)
         return (pa.Table.from_batches([batch]) for batch in reader)
 
     def row(self, sql: str) -> tuple[Any, ...]:
-        """The one row that the query returns."""
+        """Run a query that gives one row, and return that row."""
         return self._connection.sql(sql).fetchall()[0]
 
     def mask(self, size: int, sql: str, **parameters: Any) -> Mask:
-        """True at the positions that the query returns."""
+        """Return a mask of `size` that is true at the positions which the query gives."""
         mask = np.zeros(size, bool)
         for batch in self.stream(sql, **parameters):
             mask[batch.column(0).to_numpy()] = True
@@ -61,6 +65,7 @@ class Scratch:
 
 @contextmanager
 def scratch() -> Iterator[Scratch]:
+    """Open a temporary database, which is deleted when the block ends."""
     with tempfile.TemporaryDirectory(prefix="groundlens-") as folder:
         try:
             with duckdb.connect(config=_SETTINGS | {"temp_directory": folder}) as connection:
@@ -71,7 +76,7 @@ def scratch() -> Iterator[Scratch]:
 
 
 def filtered(batches: Iterable[pa.Table], mask: Mask) -> Iterator[pa.Table]:
-    """The rows of a stream at which `mask` is true."""
+    """Yield the rows of a stream at which `mask`, which spans the whole stream, is true."""
     start = 0
     for batch in batches:
         chosen = mask[start : (start := start + len(batch))]

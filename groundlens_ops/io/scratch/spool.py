@@ -11,7 +11,7 @@ from groundlens_ops.errors import StorageError
 
 
 class Spool:
-    """Can be read again and again, a batch at a time."""
+    """Batches in a temporary file, which can be iterated any number of times."""
 
     def __init__(self, reader: pa.ipc.RecordBatchFileReader, rows: int) -> None:
         self._reader = reader
@@ -25,7 +25,10 @@ class Spool:
 
 @contextmanager
 def spooled(schema: pa.Schema, batches: Iterable[pa.Table]) -> Iterator[Spool]:
-    """The file has no name, so not even a killed job leaves row text behind."""
+    """Write all the batches to a temporary file, and yield the spool that reads them back.
+
+    The file has no name, so not even a killed job leaves row text behind.
+    """
     rows = 0
     with tempfile.TemporaryFile() as file:
         options = pa.ipc.IpcWriteOptions(compression="lz4")
