@@ -18,7 +18,7 @@ from groundlens_ops.detectors.registry import chosen_detectors, fingerprints
 from groundlens_ops.reference.embeddings import EmbeddedPairs
 from groundlens_ops.reference.examples import Examples
 from groundlens_ops.reference.validation import ValidatedPairs
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 
 # When one of these fails, single rows may be to blame, so the worst are named.
 _CHECKS_ON_ROWS = ("kappa", "direction", "pairing")

@@ -9,8 +9,8 @@ from groundlens_ops.digests import digest
 from groundlens_ops.gating.result import GateResult
 from groundlens_ops.gating.stored_keys import version_1_summary_key
 from groundlens_ops.io.locations import open_sink
-from groundlens_ops.schema.rows import TIME
 from groundlens_ops.schema.table_spec import TableSpec
+from groundlens_ops.schema.times import TIME
 
 # A table that has these columns is taken for a summary. Format version 1 lacks `gate`.
 _SIGNATURE = {

@@ -22,7 +22,7 @@ from groundlens_ops.gating.result import GateResult
 from groundlens_ops.gating.tally import BINS, Slice, histogram
 from groundlens_ops.geometry.heldout import threshold
 from groundlens_ops.io.databases.database import Bounds
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 from groundlens_ops.scoring.responses import open_responses
 
 log = logging.getLogger(__name__)

@@ -16,9 +16,11 @@ from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.config import Settings, WindowSettings
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
-from groundlens_ops.schema.rows import as_text, map_distinct, within
+from groundlens_ops.schema.arrow import map_distinct
 from groundlens_ops.schema.scored import HAS_SCORES
 from groundlens_ops.schema.source import BATCH_ROWS, rebatched
+from groundlens_ops.schema.text import as_text
+from groundlens_ops.schema.times import within
 
 LoadCalibration = Callable[[str], Calibration]
 """Gives the calibration with an id. It is cached, and so cheap to call again."""

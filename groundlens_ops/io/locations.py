@@ -18,9 +18,9 @@ from groundlens_ops.io.files.formats import read_file
 from groundlens_ops.io.files.reading import open_file
 from groundlens_ops.io.sink import Sink
 from groundlens_ops.io.storage import Place, expand, local_path
+from groundlens_ops.schema.arrow import empty
 from groundlens_ops.schema.columns import ColumnRequest
-from groundlens_ops.schema.rows import empty
-from groundlens_ops.schema.scored import TYPES, with_own_types
+from groundlens_ops.schema.scored import SCORED_COLUMN_TYPES, with_scored_types
 from groundlens_ops.schema.source import SAMPLE_ROWS, Source, rows_per_batch
 from groundlens_ops.schema.table_spec import TableSpec
 
@@ -88,7 +88,7 @@ def open_sink(settings: OutputSettings, spec: TableSpec, suffix: str = "") -> Si
     return FileSink(target, suffix, spec)
 
 
-def refuse_own_input(source: SourceSettings, output: OutputSettings) -> None:
+def refuse_overwriting_input(source: SourceSettings, output: OutputSettings) -> None:
     """Raise an InputError if the output is the input, or lies inside the input's folder."""
     origin, target = locate(source.source or "."), locate(output.target)
     if source.source is None:
@@ -126,8 +126,8 @@ def open_scored(
             raise InputError(f"{target} is a file, and `query` is for databases.")
         else:
             source = _open_scored_file(target, request, stack)
-        schema = with_own_types(empty(source.schema)).schema
-        yield replace(source, schema=schema, batches=map(with_own_types, source.batches))
+        schema = with_scored_types(empty(source.schema)).schema
+        yield replace(source, schema=schema, batches=map(with_scored_types, source.batches))
 
 
 def _open_scored_file(place: Place, request: ColumnRequest, stack: ExitStack) -> Source:
@@ -135,9 +135,9 @@ def _open_scored_file(place: Place, request: ColumnRequest, stack: ExitStack) ->
     if not place.exists() or place.fs.isdir(place.path):  # such as the folder that Spark writes
         return stack.enter_context(open_file(place, request, SourceSettings()))
     try:
-        with read_file(place, TYPES) as reader:
+        with read_file(place, SCORED_COLUMN_TYPES) as reader:
             columns = request.resolve(reader.schema.names)
     except pa.ArrowInvalid:
         raise InputError(f"{place} is damaged, or is not a scored table.") from None
-    reader = stack.enter_context(read_file(place, TYPES, list(set(columns.values()))))
+    reader = stack.enter_context(read_file(place, SCORED_COLUMN_TYPES, list(set(columns.values()))))
     return Source.renaming(reader.schema, reader, columns)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from groundlens_ops.arrays import Ints, Mask
 from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.geometry.heldout import recode
-from groundlens_ops.schema.rows import hashes, text_hashes
+from groundlens_ops.schema.hashing import hashes, text_hashes
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,9 @@ from groundlens_ops.errors import InputError
 from groundlens_ops.io.locations import locate, open_source
 from groundlens_ops.reference.user_suite import suite_columns
 from groundlens_ops.schema.columns import ColumnRequest
-from groundlens_ops.schema.rows import as_text, hashes, standardise
+from groundlens_ops.schema.hashing import hashes
+from groundlens_ops.schema.rows import standardise
+from groundlens_ops.schema.text import as_text
 
 
 @dataclass(frozen=True)

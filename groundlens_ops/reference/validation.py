@@ -17,7 +17,7 @@ from groundlens_ops.io.files.formats import write_file
 from groundlens_ops.io.storage import Place
 from groundlens_ops.reference.pairs import Reference, row_hashes
 from groundlens_ops.reference.user_suite import read_suite
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 
 log = logging.getLogger(__name__)
 

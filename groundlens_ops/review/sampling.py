@@ -14,7 +14,7 @@ from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.files.formats import write_file
 from groundlens_ops.io.storage import Place
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 from groundlens_ops.scoring.responses import in_scope, open_responses
 
 _COLUMNS = pa.schema(

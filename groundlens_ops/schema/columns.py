@@ -1,4 +1,4 @@
-"""Which of a table's columns plays which part."""
+"""Find which of a table's columns plays which part, such as `question` or `response`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,18 +15,24 @@ _OTHER_NAMES = {
     "response": ("answer", "output"),
     "context": ("contexts", "retrieved_contexts"),
 }
-_NAME = re.compile(r"\s*[\w.-]{1,40}( \w+)?\s*")
+_LOOKS_LIKE_NAME = re.compile(r"\s*[\w.-]{1,40}( \w+)?\s*")
+# An error lists no more of a table's columns than this, so that it stays readable.
 _MOST_NAMES_LISTED = 30
 
 
 def fold(name: str) -> str:
-    """A header without its case and spacing: " Event Time" is `event_time`."""
+    """Return a column's name without its case and spacing: " Event Time" becomes `event_time`."""
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 @dataclass(frozen=True)
 class ColumnRequest:
-    """The parts to look for, the names that the user gave some, and the columns to carry."""
+    """The columns that a reader should find in a table.
+
+    `parts` are the standard names to look for, of which the table must have those in `required`.
+    `named` maps a part to the column that the user chose for it. The `passthrough` columns are
+    carried along under their names.
+    """
 
     parts: tuple[str, ...]
     required: tuple[str, ...]
@@ -35,12 +41,13 @@ class ColumnRequest:
 
     @classmethod
     def inputs(cls, settings: SourceSettings, *, without: Sequence[str] = ()) -> "ColumnRequest":
+        """Make the request for an input table: every input column but those in `without`."""
         parts = tuple(part for part in get_args(InputColumn) if part not in without)
         named = {str(part): name for part, name in settings.columns.items() if part in parts}
         return cls(parts, REQUIRED, named, settings.passthrough)
 
     def recognises(self, header: Sequence[str]) -> int:
-        """How many of the required columns this row names."""
+        """Count the required parts for which this row names a column."""
         return sum(self.has(header, part) for part in self.required)
 
     def has(self, header: Sequence[str], part: str) -> bool:
@@ -48,13 +55,13 @@ class ColumnRequest:
         return not set(map(fold, header)).isdisjoint(map(fold, self._names(part)))
 
     def known(self, cells: Iterable[str]) -> set[str]:
-        """Return those of the cells that name a wanted column, required or not."""
+        """Return the cells that name a requested column, whether required or not."""
         names = chain(self.passthrough, self.parts, *map(self._names, self.parts))
         folded = set(map(fold, names))
         return {cell for cell in cells if fold(cell) in folded}
 
     def resolve(self, header: Sequence[str], listed: Sequence[str] | None = None) -> dict[str, str]:
-        """The table's own name for each part that it has, and for each pass-through column.
+        """Map each part that the table has, and each pass-through column, to its name there.
 
         An error lists the header. Where that may be row text, give in `listed` only those of
         its cells that are sure to be names of columns.
@@ -64,13 +71,13 @@ class ColumnRequest:
         for part in self.parts:
             taken = {fold(name) for other, name in self.named.items() if other != part}
             free = header if part in self.named else [c for c in header if fold(c) not in taken]
-            column = _find(free, self._names(part), part)
+            column = _find_column(free, self._names(part), part)
             if column is not None:
                 found[part] = column
             elif part in self.required or part in self.named:
                 raise self.missing(part, listed)
         for name in self.passthrough:
-            column = _find(header, [name], name)
+            column = _find_column(header, [name], name)
             if column is None:
                 raise _missing(name, listed, "It is listed in `passthrough`.")
             if found.setdefault(name, column) != column:
@@ -84,11 +91,15 @@ class ColumnRequest:
         return _missing(self.named.get(part, part), listed, hint)
 
     def _names(self, part: str) -> tuple[str, ...]:
+        """Return the names that the part's column may have, with the preferred name first."""
         return (self.named[part],) if part in self.named else (part, *_OTHER_NAMES.get(part, ()))
 
 
-def _find(header: Sequence[str], names: Sequence[str], part: str) -> str | None:
-    """The column with the first name, else with any of the other names."""
+def _find_column(header: Sequence[str], names: Sequence[str], part: str) -> str | None:
+    """Return the column with the first of the names, else with any other, else None.
+
+    Refuse a header in which several columns match equally well.
+    """
     exact = [column for column in header if column == names[0] and len(names) == 1]
     first = [column for column in header if fold(column) == fold(names[0])]
     matches = exact or first or [column for column in header if fold(column) in names[1:]]
@@ -102,7 +113,9 @@ def _find(header: Sequence[str], names: Sequence[str], part: str) -> str | None:
 
 def _missing(name: str, listed: Sequence[str], hint: str) -> InputError:
     # A table that was loaded from a file without a header has row text for names.
-    shown = [cell if _NAME.fullmatch(cell) else "…" for cell in listed[:_MOST_NAMES_LISTED]]
+    shown = [
+        cell if _LOOKS_LIKE_NAME.fullmatch(cell) else "…" for cell in listed[:_MOST_NAMES_LISTED]
+    ]
     found = (
         f"The table has: {', '.join(shown)}."
         if shown

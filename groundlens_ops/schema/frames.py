@@ -1,17 +1,19 @@
-"""pandas frames and plain Python values as Arrow, where a column may mix types."""
+"""Convert pandas frames and Python values to and from Arrow. A column may mix types."""
 
-import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
+from groundlens_ops.schema.text import as_json, as_strings
+
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def from_pandas(frame: "pd.DataFrame") -> pa.Table:
+    """Convert a frame to a table. An index named `id` becomes the `id` column."""
     if frame.index.name == "id" and "id" not in frame:
         frame = frame.reset_index()
     columns = []
@@ -24,7 +26,7 @@ def from_pandas(frame: "pd.DataFrame") -> pa.Table:
 
 
 def to_pandas(table: pa.Table) -> "pd.DataFrame":
-    """Booleans and integers keep their types where some are missing."""
+    """Convert a table to a frame. Booleans and integers with missing values stay what they are."""
     import pandas as pd
 
     nullable = {pa.bool_(): pd.BooleanDtype()}
@@ -32,25 +34,15 @@ def to_pandas(table: pa.Table) -> "pd.DataFrame":
 
 
 def from_values(values: Sequence[Any]) -> pa.Array:
-    """Text beside lists, which Arrow would take for lists of letters, becomes JSON."""
-    kinds = set(map(type, values)) - {type(None)}
-    nested = kinds & {list, tuple, dict, np.ndarray}
-    if not nested or nested == kinds:
+    """Convert Python values to an array: of their type if they share one, else of text or JSON.
+
+    Text beside lists becomes JSON, since Arrow would take the text for lists of letters.
+    """
+    value_types = set(map(type, values)) - {type(None)}
+    nested = value_types & {list, tuple, dict, np.ndarray}
+    if not nested or nested == value_types:
         try:
             return pa.array(values)
         except (pa.ArrowException, OverflowError, UnicodeError):
             pass
     return as_json(values) if nested else as_strings(values)
-
-
-def as_json(values: Sequence[Any]) -> pa.Array:
-    def plain(value: Any) -> Any:
-        return value.tolist() if isinstance(value, np.ndarray) else str(value)
-
-    return pa.array([v if v is None else json.dumps(v, default=plain) for v in values], pa.json_())
-
-
-def as_strings(values: Sequence[Any]) -> pa.Array:
-    """Half of an emoji, which cutting a text to length can leave, becomes "?"."""
-    texts = [v if v is None else str(v).encode(errors="replace").decode() for v in values]
-    return pa.array(texts, pa.string())

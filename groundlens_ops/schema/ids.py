@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 
 _WHOLE_NUMBER_WITH_ZEROS = r"^(0|-?[1-9]\d*)\.0+$"
 _UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
@@ -16,7 +16,7 @@ _PLAIN_NUMBER = r"-?(0|[1-9]\d*)(\.\d+)?"
 
 
 def identity(ids: pa.Array) -> pa.Array:
-    """Each id as text that is equal exactly where the ids are the same.
+    """Return each id as text that is equal exactly where the ids are the same.
 
     7, "7" and "7.0" are one id, since pandas writes integers that way once one is missing. So are
     a UUID's upper-case and lower-case spellings, and a UTC time in any precision, since databases
@@ -51,7 +51,7 @@ class IdColumn:
         return "uuid" if self.type == pa.uuid() else getattr(self.type, "type_name", str(self.type))
 
     def convert(self, ids: pa.Array) -> pa.Array:
-        """The ids in this column's type. Null where one does not fit, or would become another."""
+        """Return the ids in this column's type, with null where an id does not fit or changes."""
         if self.type == pa.string():
             text = as_text(ids)
             limits = ((pc.utf8_length, self.most_characters), (pc.binary_length, self.most_bytes))
@@ -69,6 +69,7 @@ class IdColumn:
         )
 
     def _cast(self, texts: pa.Array) -> pa.Array:
+        """Cast ids from text to this column's type, with null where the cast fails."""
         if self.type == pa.uuid():
             return pa.array(list(map(_uuid_bytes, texts.to_pylist())), pa.binary(16)).cast(
                 self.type
@@ -84,7 +85,7 @@ class IdColumn:
             return texts.cast(self.type)
         except pa.ArrowNotImplementedError:
             return pa.nulls(len(texts), self.type)
-        except pa.ArrowInvalid:  # Arrow does not say which ones fail, so halve until it is one
+        except pa.ArrowInvalid:  # Arrow does not say which ids fail, so halve until one is left
             if len(texts) == 1:
                 return pa.nulls(1, self.type)
             halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]

@@ -1,4 +1,4 @@
-"""Context, however it is stored, as a list of passages."""
+"""Read a row's context as a list of passages, however the table stores it."""
 
 import ast
 import json
@@ -21,11 +21,11 @@ _SIGNS_AT_ONCE = 100_000
 
 
 def to_passages(column: pa.Array, settings: SourceSettings) -> pa.Array:
-    """An empty list where a row has no context, and null where its context is unreadable."""
-    kind = column.type
-    if kind == pa.json_():
+    """Return each row's passages: an empty list without context, and null if it is unreadable."""
+    column_type = column.type
+    if column_type == pa.json_():
         values = [None if text is None else json.loads(text) for text in column.storage.to_pylist()]
-    elif pa.types.is_nested(kind):
+    elif pa.types.is_nested(column_type):
         values = column.to_pylist()
     else:
         text = column.cast(pa.string()).fill_null("")
@@ -34,12 +34,15 @@ def to_passages(column: pa.Array, settings: SourceSettings) -> pa.Array:
             present = pc.not_equal(pc.utf8_trim_whitespace(text), "")
             ends = np.cumsum(present.to_numpy(zero_copy_only=False), dtype=np.int32)
             return pa.ListArray.from_arrays(np.insert(ends, 0, 0), text.filter(present))
-        values = list(map(_parsed, text.to_pylist(), lists.to_pylist()))
+        values = list(map(_parse_list, text.to_pylist(), lists.to_pylist()))
     return pa.array([_passages(value, settings.context_field) for value in values], PASSAGES)
 
 
-def _parsed(text: str, looks_like_list: bool) -> Any:
-    """Files and many databases hold a list as JSON text; pandas writes Python's spelling."""
+def _parse_list(text: str, looks_like_list: bool) -> Any:
+    """Return the list that the text spells, or else the text itself.
+
+    Files and many databases hold a list as JSON text, and pandas writes Python's spelling.
+    """
     if not looks_like_list:
         return text
     try:
@@ -53,7 +56,7 @@ def _parsed(text: str, looks_like_list: bool) -> Any:
 
 
 def _python_literal(text: str) -> Any:
-    """Like `ast.literal_eval` for text that opens a list, but a long list is parsed in parts."""
+    """Parse text that opens a list as `ast.literal_eval` does, but a long list in parts."""
     if len(text) <= _SIGNS_AT_ONCE:
         return ast.literal_eval(text)
     items, start, depth, signs = [], 1, 0, 0
@@ -69,6 +72,10 @@ def _python_literal(text: str) -> Any:
 
 
 def _passages(value: Any, field: str | None) -> list[str] | None:
+    """Return one row's context as texts, or None if any item is not text.
+
+    `field` is the key under which an object holds its text.
+    """
     texts = []
     for item in value if isinstance(value, list) else [value]:
         if isinstance(item, dict):
@@ -77,7 +84,9 @@ def _passages(value: Any, field: str | None) -> list[str] | None:
                     "The context holds objects. Name their text field with the `context_field` "
                     "setting or --context-field. To take JSON text as it is, set `context_is_text`."
                 )
-            item = item.get(field, NotImplemented)
+            if field not in item:
+                return None
+            item = item[field]
         if not isinstance(item, str | None):
             return None
         # Empty passages stay in the list, so that evidence can point at one by its position.

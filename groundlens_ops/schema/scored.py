@@ -3,8 +3,9 @@
 import pyarrow as pa
 
 from groundlens_ops.errors import InputError
-from groundlens_ops.schema.rows import TIME, plain, to_times
+from groundlens_ops.schema.arrow import plain
 from groundlens_ops.schema.table_spec import TableSpec
+from groundlens_ops.schema.times import TIME, to_times
 
 SCORES = pa.schema(
     {
@@ -28,29 +29,37 @@ SCORES = pa.schema(
         "scored_at": TIME,
     }
 )
-TYPES = SCORES.append(pa.field("event_time", TIME))
+# The columns whose types we define. `id`, `domain` and pass-through columns come from the input.
+SCORED_COLUMN_TYPES = SCORES.append(pa.field("event_time", TIME))
 SCORED = TableSpec(
-    "id", ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"), TYPES
+    "id",
+    ("id", "domain", "status", "dgi", "text_hash", "source_hash", "scored_at"),
+    SCORED_COLUMN_TYPES,
 )
+# The statuses of rows that were given scores.
 HAS_SCORES = ("scored", "provisional")
 # A `rejected` row has no usable id, and is listed beside the table instead of in it.
 STATUSES = (*HAS_SCORES, "uncalibrated", "skipped", "invalid", "rejected")
 
 
 def scored_schema(rows: pa.Schema, passthrough: tuple[str, ...]) -> pa.Schema:
-    """For standard rows with this schema."""
+    """Return the schema of the scored table for standard rows with the schema `rows`."""
     if clashes := [name for name in passthrough if name.lower() in {*SCORES.names, "problem"}]:
         raise InputError(f"Cannot pass {', '.join(clashes)} through: scoring uses that name.")
     names = dict.fromkeys(("id", "domain", "event_time", *passthrough))
     return pa.schema([*(rows.field(name) for name in names if name in rows.names), *SCORES])
 
 
-def with_own_types(batch: pa.Table) -> pa.Table:
-    return with_types(batch, TYPES)
+def with_scored_types(batch: pa.Table) -> pa.Table:
+    """Cast the columns of a scored table back to the types in which we wrote them."""
+    return with_types(batch, SCORED_COLUMN_TYPES)
 
 
 def with_types(batch: pa.Table, types: pa.Schema) -> pa.Table:
-    """Undo what a database did to our columns, such as storing booleans as integers."""
+    """Cast the columns that `types` names, and leave the others.
+
+    This undoes what a database did to our columns, such as storing booleans as integers.
+    """
     columns = {name: plain(batch[name]) for name in batch.column_names}
     for field in types:
         if field.name in columns:

@@ -1,4 +1,4 @@
-"""What every reader gives, whatever it reads."""
+"""The stream of batches that every reader returns, and the size of those batches."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,21 @@ import pyarrow as pa
 
 T = TypeVar("T")
 
+# The size of a table's rows is estimated from this many. They are few, as each may be long.
 SAMPLE_ROWS = 64
+# A batch has many rows, to spread the fixed cost of each Arrow call...
 BATCH_ROWS = 8192
+# ...unless its rows are so long that it would take too much memory.
 BATCH_CHARACTERS = 16 * 2**20
+# Long rows in the sample must not shrink the batches of a whole table to single rows.
+_FEWEST_BATCH_ROWS = 16
 
 
 @dataclass(frozen=True)
 class Source:
-    """A stream of batches whose columns have their standard names but the table's own types.
+    """A stream of batches whose columns have their standard names but their original types.
 
-    `origins` gives the table's own name for each.
+    `origins` maps each standard name to the column's name in the table.
     """
 
     schema: pa.Schema
@@ -28,15 +33,19 @@ class Source:
     def renaming(
         cls, schema: pa.Schema, batches: Iterable[pa.RecordBatch], columns: Mapping[str, str]
     ) -> "Source":
-        renamed = pa.schema([(name, schema.field(own).type) for name, own in columns.items()])
+        """Make a source of the batches. `columns` maps standard names to their column names."""
+        renamed = pa.schema(
+            [(name, schema.field(original).type) for name, original in columns.items()]
+        )
         tables = (
-            pa.table({name: batch[own] for name, own in columns.items()}) for batch in batches
+            pa.table({name: batch[original] for name, original in columns.items()})
+            for batch in batches
         )
         return cls(renamed, tables, columns)
 
 
 def in_batches(sized: Iterable[tuple[T, int]]) -> Iterator[Sequence[T]]:
-    """Gather (row, characters) pairs into lists that are bounded both ways."""
+    """Gather (row, characters) pairs into lists of rows, bounded in rows and in characters."""
     batch: list[T] = []
     characters = 0
     for row, size in sized:
@@ -64,5 +73,7 @@ def rebatched(batches: Iterable[pa.Table], rows: int = BATCH_ROWS) -> Iterator[p
 
 
 def rows_per_batch(sample: pa.Table | pa.RecordBatch) -> int:
-    """For readers that count in rows, from a table's first `SAMPLE_ROWS`."""
-    return max(min(BATCH_CHARACTERS * len(sample) // max(sample.nbytes, 1), BATCH_ROWS), 16)
+    """Return how many rows a batch should have, judging by a table's first `SAMPLE_ROWS`."""
+    return max(
+        min(BATCH_CHARACTERS * len(sample) // max(sample.nbytes, 1), BATCH_ROWS), _FEWEST_BATCH_ROWS
+    )

@@ -8,9 +8,11 @@ import pyarrow as pa
 
 @dataclass(frozen=True)
 class TableSpec:
-    """A kind of table that we write: its key, and the columns that mark one as ours.
+    """The layout of a table that we write.
 
-    `types` are the columns that we define. One that an older table lacks is added to it.
+    `key` is the column that identifies a row. A table is only taken for ours if it has all the
+    `signature` columns. `types` has the columns that we define, which are added to an older table
+    that lacks them.
     """
 
     key: str

@@ -9,9 +9,10 @@ from groundlens_ops.config import Settings
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.databases.database import Bounds
 from groundlens_ops.io.locations import open_scored, open_sink
-from groundlens_ops.schema.rows import empty, within
-from groundlens_ops.schema.scored import SCORES, TYPES
+from groundlens_ops.schema.arrow import empty
+from groundlens_ops.schema.scored import SCORED_COLUMN_TYPES, SCORES
 from groundlens_ops.schema.table_spec import TableSpec
+from groundlens_ops.schema.times import within
 
 _OUR_TABLES = ("rejects", "summary", "review")
 
@@ -47,6 +48,8 @@ def write_beside(settings: Settings, name: str, rows: pa.Table) -> None:
         )
     if "id" not in rows.column_names:
         raise InputError("A table beside the scored one needs the column `id`.")
-    known_types = pa.schema([field for field in TYPES if field.name in rows.column_names])
+    known_types = pa.schema(
+        [field for field in SCORED_COLUMN_TYPES if field.name in rows.column_names]
+    )
     sink = open_sink(settings.output, TableSpec("id", rows.column_names, known_types), f"_{name}")
     sink.replace(rows.schema, [rows])

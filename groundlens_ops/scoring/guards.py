@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.scratch.spool import Spool
 from groundlens_ops.io.sink import Sink, has_rows
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.ledger import Ledger
 from groundlens_ops.scoring.plan import Plan

@@ -7,7 +7,7 @@ from typing import Self
 import pyarrow as pa
 
 from groundlens_ops.config import Settings
-from groundlens_ops.schema.rows import empty
+from groundlens_ops.schema.arrow import empty
 from groundlens_ops.schema.scored import scored_schema
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.responses import open_responses

@@ -12,7 +12,7 @@ from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import ScoringSettings
 from groundlens_ops.detectors import skipping
 from groundlens_ops.digests import digest
-from groundlens_ops.schema.rows import map_distinct
+from groundlens_ops.schema.arrow import map_distinct
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.scorer import is_flagged
 

@@ -17,9 +17,11 @@ from groundlens_ops.errors import InputError
 from groundlens_ops.io.scratch.joins import Scratch, filtered, scratch
 from groundlens_ops.io.scratch.spool import Spool, spooled
 from groundlens_ops.io.sink import Sink
+from groundlens_ops.schema.arrow import map_distinct
 from groundlens_ops.schema.ids import IdColumn, identity
-from groundlens_ops.schema.rows import TIME, as_text, map_distinct
-from groundlens_ops.schema.scored import with_own_types
+from groundlens_ops.schema.scored import with_scored_types
+from groundlens_ops.schema.text import as_text
+from groundlens_ops.schema.times import TIME
 from groundlens_ops.scoring import outdated
 from groundlens_ops.scoring.catalogue import Catalogue
 from groundlens_ops.scoring.responses import in_shard
@@ -201,7 +203,7 @@ class Planner:
 
     def _stored(self, batch: pa.Table) -> pa.Table:
         """Return this shard's scored rows as `_STORED`."""
-        batch = in_shard(with_own_types(batch), self.settings.job.shard)
+        batch = in_shard(with_scored_types(batch), self.settings.job.shard)
         shared = _comparable(batch, batch["id"], batch["status"]).columns
         added = [batch["calibration_id"], batch["scored_at"], self.outdated_rows.among(batch)]
         return pa.table(shared + added, _STORED.names)

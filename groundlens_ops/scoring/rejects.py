@@ -16,10 +16,13 @@ from groundlens_ops.io.locations import open_sink
 from groundlens_ops.io.scratch.joins import filtered, scratch
 from groundlens_ops.io.scratch.spool import Spool
 from groundlens_ops.io.sink import Sink
+from groundlens_ops.schema.hashing import hashes
 from groundlens_ops.schema.ids import identity
-from groundlens_ops.schema.rows import LIMITS, TIME, as_text, hashes, within
+from groundlens_ops.schema.rows import LIMITS
 from groundlens_ops.schema.scored import with_types
 from groundlens_ops.schema.table_spec import TableSpec
+from groundlens_ops.schema.text import as_text
+from groundlens_ops.schema.times import TIME, within
 from groundlens_ops.scoring.ledger import Scope
 from groundlens_ops.scoring.plan import Plan
 from groundlens_ops.scoring.responses import INPUT_ROW, in_shard

@@ -13,11 +13,15 @@ from groundlens_ops.config import Settings, Shard
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.databases.database import Bounds
 from groundlens_ops.io.locations import open_source
+from groundlens_ops.schema.arrow import empty
 from groundlens_ops.schema.columns import ColumnRequest
+from groundlens_ops.schema.hashing import hashes, text_hashes
 from groundlens_ops.schema.ids import identity
-from groundlens_ops.schema.rows import as_text, empty, hashes, standardise, text_hashes, within
+from groundlens_ops.schema.rows import standardise
 from groundlens_ops.schema.scored import scored_schema
 from groundlens_ops.schema.source import Source, rebatched
+from groundlens_ops.schema.text import as_text
+from groundlens_ops.schema.times import within
 
 # Named so that no pass-through column is likely to clash with it.
 INPUT_ROW = "_input_row"

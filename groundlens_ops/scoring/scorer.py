@@ -21,7 +21,8 @@ from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.encoding import VectorCache, load_encoder
 from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.geometry.indices import dgi_norm
-from groundlens_ops.schema.rows import LIMITS, hashes
+from groundlens_ops.schema.hashing import hashes
+from groundlens_ops.schema.rows import LIMITS
 from groundlens_ops.schema.scored import SCORES, scored_schema
 from groundlens_ops.scoring.catalogue import Assignment, Catalogue
 

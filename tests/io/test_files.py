@@ -1,5 +1,4 @@
 import csv
-import hashlib
 import io
 import json
 from pathlib import Path
@@ -17,7 +16,7 @@ from groundlens_ops.io.files.formats import read_file, write_file
 from groundlens_ops.io.locations import open_source
 from groundlens_ops.io.storage import Place
 from groundlens_ops.schema.columns import ColumnRequest
-from groundlens_ops.schema.rows import standardise, text_hashes
+from groundlens_ops.schema.rows import standardise
 
 CLEAN = pd.DataFrame(
     {
@@ -148,15 +147,6 @@ def test_context_in_every_form():
     assert read("a.csv", context_is_text=True)["context"][0].as_py() == [cells[0]]
 
 
-def test_times_are_utc_and_one_odd_time_is_one_bad_row():
-    times = ["2027-01-02", "2027-01-02 01:00:00+01:00", "2027-01-02 00:00:00 UTC", "soon", ""]
-    rows = read(
-        "a.csv", pd.DataFrame({"question": "q", "response": "r", "event_time": times}).to_csv()
-    )
-    assert rows["event_time"].to_pylist() == [pd.Timestamp("2027-01-02", tz="UTC")] * 3 + [None] * 2
-    assert rows["problem"].is_valid().to_pylist() == [False, False, False, True, False]
-
-
 def test_a_long_shared_context_does_not_swell_the_batches():
     context = pa.DictionaryArray.from_arrays([0] * 300, ["word " * 100_000])
     pq.write_table(
@@ -195,17 +185,3 @@ def test_csv_output_runs_no_formula_and_reads_back_as_it_was(cells):
         assert not any(row[0].lstrip().startswith(tuple("=+-@")) for row in csv.reader(file))
     with read_file(place, table.schema) as reader:
         assert reader.read_all() == table
-
-
-def test_the_text_hash_keeps_fields_apart_and_ignores_the_domain_s_case():
-    rows = [
-        ("A", "ab", "c", ""),
-        (" a", "ab", "c", ""),
-        ("a", "a", "bc", ""),
-        ("a", "ab", "c", "d"),
-    ]
-    frame = pd.DataFrame(rows, columns=["domain", "question", "response", "context"])
-    hashes = text_hashes(read("a.csv", frame.to_csv())).to_pylist()
-    assert hashes[0] == hashes[1]
-    assert len(set(hashes)) == 3
-    assert hashes[0] == hashlib.sha256(b"1:a2:ab0:1:c").hexdigest()[:32]

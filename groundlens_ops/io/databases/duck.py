@@ -16,8 +16,8 @@ import pyarrow as pa
 from groundlens_ops.errors import InputError, StorageError
 from groundlens_ops.io.databases.database import Database, Name, Transaction
 from groundlens_ops.io.storage import Place
-from groundlens_ops.schema.rows import as_text
 from groundlens_ops.schema.source import SAMPLE_ROWS, rows_per_batch
+from groundlens_ops.schema.text import as_text
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from groundlens_ops.errors import InputError
 from groundlens_ops.io.databases.database import Database, Name, Transaction
 from groundlens_ops.io.databases.urls import Url
 from groundlens_ops.schema.ids import IdColumn
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_text
 
 # PostgreSQL cuts a longer identifier to this many bytes, and raises no error.
 _LONGEST_NAME = 63

@@ -14,9 +14,9 @@ from sqlalchemy.dialects import mysql
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.databases.database import Database, Name, Transaction
 from groundlens_ops.io.databases.urls import Url
-from groundlens_ops.schema.frames import as_json, as_strings, from_values
+from groundlens_ops.schema.frames import from_values
 from groundlens_ops.schema.ids import IdColumn
-from groundlens_ops.schema.rows import as_text
+from groundlens_ops.schema.text import as_json, as_strings, as_text
 
 # The driver makes a Python object of every cell, so few rows are fetched at a time.
 _ROWS_PER_FETCH = 1000

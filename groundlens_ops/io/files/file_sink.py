@@ -20,8 +20,8 @@ from groundlens_ops.io.scratch.joins import filtered, scratch
 from groundlens_ops.io.sink import foreign, with_columns
 from groundlens_ops.io.storage import Place
 from groundlens_ops.schema.ids import IdColumn
-from groundlens_ops.schema.rows import as_text
 from groundlens_ops.schema.table_spec import TableSpec
+from groundlens_ops.schema.text import as_text
 
 
 class FileSink:

@@ -13,8 +13,8 @@ from groundlens_ops.errors import InputError
 from groundlens_ops.io.files.reading import FileType, Format, open_parquet
 from groundlens_ops.io.files.streams import DamagedFileError, open_unpacked
 from groundlens_ops.io.storage import Place
-from groundlens_ops.schema.rows import as_text
 from groundlens_ops.schema.source import BATCH_ROWS, rebatched
+from groundlens_ops.schema.text import as_text
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Text that
 # already has apostrophes there gets one more, so that the step can be undone.

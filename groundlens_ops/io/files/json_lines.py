@@ -11,8 +11,8 @@ import pyarrow as pa
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.files.limits import BoundedLines
 from groundlens_ops.schema.columns import ColumnRequest, fold
-from groundlens_ops.schema.frames import as_json, as_strings
 from groundlens_ops.schema.source import Source, in_batches
+from groundlens_ops.schema.text import as_json, as_strings
 
 OpenText = Callable[[], AbstractContextManager[IO[str]]]
 

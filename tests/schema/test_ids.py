@@ -62,8 +62,8 @@ def test_conversion_never_makes_an_id_another(column, ids):
 @given(numbers, st.sampled_from(["{}", "{}.0"]))
 def test_an_integer_fits_exactly_where_it_is_in_range(number, spelling):
     ids = pa.array([spelling.format(number)])
-    for kind, fitting in ((pa.int64(), range(-(2**63), 2**63)), (pa.uint64(), range(2**64))):
-        assert IdColumn(kind).convert(ids).to_pylist() == [number if number in fitting else None]
+    for id_type, fitting in ((pa.int64(), range(-(2**63), 2**63)), (pa.uint64(), range(2**64))):
+        assert IdColumn(id_type).convert(ids).to_pylist() == [number if number in fitting else None]
 
 
 @given(st.uuids())

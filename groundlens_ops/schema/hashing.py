@@ -1,0 +1,49 @@
+"""Hash rows by their text. The hashes are stored, so they must be the same in every release."""
+
+import hashlib
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from groundlens_ops.domains import normalise
+from groundlens_ops.schema.arrow import map_distinct
+
+# 128 bits of SHA-256, which rule out a collision by chance in a table of any size.
+_HEX_DIGITS = 32
+
+
+def text_hashes(rows: pa.Table) -> pa.Array:
+    """Return a hash of each standard row's normalised domain, question, context and response."""
+    context = rows["context"].combine_chunks()
+    starts = pc.subtract(context.offsets, context.offsets[0])
+    passages = pc.binary_join(
+        pa.ListArray.from_arrays(starts, _length_prefixed(context.flatten())), ""
+    )
+    domain = map_distinct(rows["domain"], normalise, pa.string())
+    return hashes([domain, rows["question"], passages, rows["response"]])
+
+
+def hashes(columns: list[pa.Array]) -> pa.Array:
+    """Return one hash for each row of these text columns.
+
+    Each text is preceded by its length, so that ("ab", "c") and ("a", "bc") get different hashes.
+    """
+    joined = pc.binary_join_element_wise(*map(_length_prefixed, columns), "")
+    joined = joined.combine_chunks() if isinstance(joined, pa.ChunkedArray) else joined
+    if not len(joined):
+        return pa.array([], pa.string())
+    _, offsets, data = joined.buffers()
+    edges = np.frombuffer(offsets, np.int32, joined.offset + len(joined) + 1)[
+        joined.offset :
+    ].tolist()
+    # This equals `digest(text, _HEX_DIGITS)` for each row, without copying the row's text.
+    view = memoryview(data)
+    return pa.array(
+        [hashlib.sha256(view[a:b]).hexdigest()[:_HEX_DIGITS] for a, b in pairwise(edges)]
+    )
+
+
+def _length_prefixed(text: pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(pc.binary_length(text).cast(pa.string()), text, ":")
