@@ -1,8 +1,9 @@
 """Domain names: when two are the same, and how one becomes a folder or a partition key."""
 
-import hashlib
 import re
 import unicodedata
+
+from groundlens_ops.digests import digest
 
 DEFAULT_DOMAIN = "default"
 # Keys are stored as names of folders and partitions, so these lengths must not change.
@@ -19,4 +20,4 @@ def domain_key(name: str) -> str:
     """Return a readable slug that is safe in any path, and a hash that tells like names apart."""
     identity = normalise(name)
     slug = "-".join(re.findall(r"[a-z0-9]+", identity))[:_SLUG_CHARACTERS] or "domain"
-    return f"{slug}-{hashlib.sha256(identity.encode()).hexdigest()[:_HASH_DIGITS]}"
+    return f"{slug}-{digest(identity, _HASH_DIGITS)}"
