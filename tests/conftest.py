@@ -148,14 +148,14 @@ def project(tmp_path, cli):
 
 SERVER_FIXTURES = {"postgres_server", "mariadb_server", "s3_server", "azure_server"}
 # Fixtures such as `database` ask for these by name, so only a test's parameters show them.
-SERVER_PARAMETERS = ("postgres", "mariadb", "bucket", "container")
+SLOW_BACK_ENDS = ("postgres", "mariadb", "bucket", "container", "duck", "sqlite")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep every test that starts a server out of `make test-quick`."""
+    """Keep servers out of `make test-quick`. Of a test on many back ends, it runs the files."""
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        named = any(isinstance(value, str) and value in SERVER_PARAMETERS for value in parameters)
+        named = any(isinstance(value, str) and value in SLOW_BACK_ENDS for value in parameters)
         if named or SERVER_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)

@@ -20,6 +20,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_readme_s_commands_and_python():
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
     script = "\n".join(line for line in lines if line.startswith("groundlens-ops "))
@@ -36,6 +37,7 @@ def test_the_readme_s_commands_and_python():
 @pytest.mark.parametrize(
     ("page", "name"), [("python", "verdict"), ("dagster", "answers_for_training")]
 )
+@pytest.mark.slow
 def test_python_examples(project, page, name):
     Path("example.py").write_text("\n".join(blocks(f"docs/{page}.md", "python")))
     found = {}

@@ -59,6 +59,7 @@ def test_pairs_must_be_embedded_again_for_another_detector(project):
         steps.calibrate(settings.override(calibration={"entailment": True}), [embedded])
 
 
+@pytest.mark.slow
 def test_a_table_beside_the_scored_one_replaces_none_but_itself(project, store, duck):
     settings = Settings.load(output={"target": duck.url})
     steps.score(settings)

@@ -21,6 +21,7 @@ def test_the_same_rows_in_any_order_make_no_new_version_and_encode_nothing(
     assert not embedded
 
 
+@pytest.mark.slow
 def test_an_edited_row_alone_is_encoded_again(store, reference, embedded):
     reference.loc[0, "response"] += f" Ask support about ticket {store}."
     result = groundlens_ops.calibrate(reference)

@@ -13,6 +13,8 @@ from groundlens_ops.detectors.entailment.model import load_entailer
 from groundlens_ops.encoding import load_encoder, models
 from groundlens_ops.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 NAME = EncoderSettings().entailment_model
 
 

@@ -14,6 +14,8 @@ from groundlens_ops.detectors import sizing
 from groundlens_ops.detectors.support import alignment
 from groundlens_ops.schema.rows import LIMITS
 
+pytestmark = pytest.mark.slow
+
 MOST_BYTES = 1.5e9
 ANSWER, CONTEXT = LIMITS["response"], LIMITS["context"]
 # A child inherits its parent's peak memory, so a small process stands between it and pytest.

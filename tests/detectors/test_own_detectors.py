@@ -45,6 +45,7 @@ def promised(project, responses):
     return check
 
 
+@pytest.mark.slow
 def test_the_example_runs_through_the_command(promised, project, tmp_path_factory):
     assert len(EXAMPLE.splitlines()) <= 30
     command = [
@@ -57,6 +58,7 @@ def test_the_example_runs_through_the_command(promised, project, tmp_path_factor
     promised()
 
 
+@pytest.mark.slow
 def test_the_example_runs_through_dagster(promised):
     defs, instance = runpy.run_path("definitions.py")["defs"], dg.DagsterInstance.ephemeral()
     Chain().add_domains(instance, pd.read_csv("data/reference.csv")["domain"])

@@ -57,6 +57,7 @@ def test_nested_repeats_give_the_right_answer(cli, store, responses):
     assert found["statuses"] == {"skipped": 1, "scored": 3}
 
 
+@pytest.mark.slow
 def test_a_pattern_that_would_never_finish_is_named(cli, store, responses):
     pattern = r"(.*)*(.*)*x\1"
     found = score(cli, responses, ["hello there " * 32 + "x,y"], pattern, code=2)

@@ -15,6 +15,8 @@ from groundlens_ops.encoding import converted_models, load_encoder, loading, mod
 from groundlens_ops.encoding.openvino_runtime import import_openvino
 from groundlens_ops.errors import GroundlensError, InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def tiny_model(minilm, tmp_path_factory):

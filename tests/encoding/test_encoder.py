@@ -33,6 +33,7 @@ def encoder_for(**settings):
 
 
 @pytest.mark.parametrize("name", ["all-MiniLM-L6-v2", "all-mpnet-base-v2"])
+@pytest.mark.slow
 def test_dgi_matches_plain_sentence_transformers_and_numpy(name, reference, responses):
     pairs, rows = (f[f["domain"] == "astronomy"] for f in (reference, responses))
     model = SentenceTransformer(f"sentence-transformers/{name}", device="cpu")
@@ -51,6 +52,7 @@ def test_dgi_matches_plain_sentence_transformers_and_numpy(name, reference, resp
     assert scored["dgi"].to_numpy() == pytest.approx(directions(rows) @ mean / r_bar, abs=0.005)
 
 
+@pytest.mark.slow
 def test_a_calibration_from_openvino_scores_on_torch(store, responses, assert_same_scores):
     assert_same_scores(groundlens_ops.score(responses, encoder={"backend": "torch"}))
 
@@ -71,6 +73,7 @@ def test_vectors_and_token_vectors_match(backend, minilm):
 
 
 @pytest.mark.parametrize(("pooling", "include_prompt"), [("cls", True), ("mean", False)])
+@pytest.mark.slow
 def test_pooling_prompt_and_dense_layers_are_honoured(pooling, include_prompt, minilm, tmp_path):
     stages = [minilm[0], modules.Pooling(384, pooling, include_prompt), modules.Dense(384, 32)]
     prompts = {"ask": "question: "}
@@ -99,6 +102,7 @@ def test_a_model_that_is_no_transformer_runs_on_torch(minilm, tmp_path, referenc
     assert "support" in result.domains["billing"].calibration.rules
 
 
+@pytest.mark.slow
 def test_the_fingerprint_follows_the_content_and_not_the_path(minilm, tmp_path):
     minilm.save(str(tmp_path / "copy"), create_model_card=False)
     assert encoder_for(model=tmp_path / "copy").fingerprint == encoder_for().fingerprint
@@ -112,6 +116,7 @@ def test_the_fingerprint_follows_the_content_and_not_the_path(minilm, tmp_path):
 @pytest.mark.parametrize(
     ("error", "compiled"), [(0.01, ["bf16"]), (0.1, ["bf16", "f32"]), (np.nan, ["bf16", "f32"])]
 )
+@pytest.mark.slow
 def test_bf16_is_used_only_where_it_reproduces_the_probe(error, compiled, tmp_path, monkeypatch):
     """Not every CPU has bf16, so the stored probe is made wrong instead of the runtime."""
     shutil.copytree(encoder_for().backend._runtime._model.parent, tmp_path / "converted")
@@ -166,6 +171,7 @@ def test_batches_hold_every_sequence_once_within_their_budget(lengths, budget):
     assert all(len(b) == 1 or len(b) * max(lengths[i] for i in b) <= budget for b in batches)
 
 
+@pytest.mark.slow
 def test_concurrent_starts_convert_once_and_later_ones_need_no_torch_or_hub(tmp_path):
     script = (
         "import sys; from groundlens_ops.config import EncoderSettings as S;"

@@ -10,6 +10,8 @@ import pytest
 
 from tests.gating.conftest import names
 
+pytestmark = pytest.mark.slow
+
 DAY = ["--since", "2027-01-01", "--until", "2027-01-02"]
 
 

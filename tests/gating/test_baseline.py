@@ -40,6 +40,7 @@ def week(gate):
     assert [gate(day)["outcome"] for day in range(-7, 0)] == ["pass"] * 7
 
 
+@pytest.mark.slow
 def test_a_slow_rise_fails(gate, week):
     for day, flagged in enumerate(np.linspace(GOOD, BAD, 35)):
         if day < 17:  # luck decides on which of these days it first fails
@@ -57,6 +58,7 @@ def test_the_baseline_outlives_a_promotion(cli, gate, week, reference, flagged, 
         assert cause(result) == reason and result["domains"]["billing"]["earlier_windows"] >= 7
 
 
+@pytest.mark.slow
 def test_a_lasting_rise_keeps_failing_until_it_is_accepted(gate):
     for hour in range(-5, 0):
         gate(hour, hours=1)
@@ -87,6 +89,7 @@ def test_a_bad_first_day_gives_way_to_the_good_ones_after_it(gate):
     assert cause(gate(4, BAD, code=1)) == "flag_rate_rise"
 
 
+@pytest.mark.slow
 def test_a_lasting_improvement_becomes_the_baseline(gate):
     for day in range(28):
         gate(day, BAD if day < 14 else GOOD)
@@ -107,6 +110,7 @@ def test_weekends_are_no_alarm_once_one_has_been_seen(gate):
 
 
 @pytest.mark.parametrize("first_hour", [0, 9])
+@pytest.mark.slow
 def test_nights_are_no_alarm_once_one_has_been_seen(gate, first_hour):
     def outcome(number):
         rows = 100 if number % 8 < 2 else 600

@@ -79,6 +79,7 @@ def test_a_window_has_the_name_that_0_1_0_gave_it(window, name):
     assert list(Path("store/gates").glob("*/2*")) == [folder / name]
 
 
+@pytest.mark.slow
 def test_the_linked_report_outlives_other_gates_and_windows(cli, simulate):
     rows = [simulate(500, bad=0.5, day=1, tenant="a"), simulate(500, day=2, tenant="a")]
     pd.concat(rows).to_parquet("s.parquet")
@@ -144,6 +145,7 @@ def test_the_flag_rate_by_day_sums_a_day_s_windows(cli, simulate):
     assert chart("2027-01-02", "2027-01-03") == [["2027-01-01", 0.3], ["2027-01-02", 0.0]]
 
 
+@pytest.mark.slow
 def test_the_most_values_with_a_week_behind_them_take_little_memory(cli, simulate):
     simulate(2000, tenant=0).to_parquet("s.parquet")
     cli("gate", "s.parquet", "--by", "tenant", *day(1))

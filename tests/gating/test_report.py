@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pandas as pd
+import pytest
 from playwright.sync_api import sync_playwright
 
 HOSTILE = (
@@ -9,6 +10,7 @@ HOSTILE = (
 )
 
 
+@pytest.mark.slow
 def test_in_a_browser_with_hostile_text(cli, reference, responses):
     for frame in (reference, responses):
         frame["domain"] = frame["domain"].replace("billing", HOSTILE)

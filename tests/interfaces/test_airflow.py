@@ -13,6 +13,8 @@ import pytest
 
 from tests.servers import PASSWORD, free_port
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 # Set this to the interpreter of another environment to try another Airflow version.
 PYTHON = os.environ.get("AIRFLOW_TEST_PYTHON", sys.executable)

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from groundlens_ops.cli import main
 
 
+@pytest.mark.slow
 def test_init_then_run_from_another_folder(cli, assert_same_scores):
     cli("init", "my project")
     result = cli("run", "--config", "my project/groundlens.toml")
@@ -22,6 +23,7 @@ def test_init_then_run_from_another_folder(cli, assert_same_scores):
 @pytest.mark.parametrize(
     ("name", "read"), [("s.parquet", pd.read_parquet), ("s.csv.gz", pd.read_csv)]
 )
+@pytest.mark.slow
 def test_the_contract_without_a_settings_file(
     cli, reference, responses, name, read, assert_same_scores
 ):
@@ -86,6 +88,7 @@ def test_flags_override_the_settings_file(project, cli):
         (["score", "data/responses.csv"], {"torch", "great_expectations", "dagster", "scipy"}),
     ],
 )
+@pytest.mark.slow
 def test_commands_import_only_what_they_use(project, store, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "groundlens_ops", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

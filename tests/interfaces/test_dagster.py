@@ -16,6 +16,8 @@ from groundlens_ops.dagster import Chain, GroundlensComponent, build_definitions
 from groundlens_ops.domains import domain_key
 from groundlens_ops.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 

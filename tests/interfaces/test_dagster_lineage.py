@@ -20,6 +20,8 @@ from groundlens_ops.errors import InputError, StorageError
 from groundlens_ops.reference import validation
 from tests.interfaces.test_dagster import QUIET, materialize, recalibrate, tick
 
+pytestmark = pytest.mark.slow
+
 BILLING = domain_key("billing")
 BY_DOMAIN = ("validated_pairs", "pair_embeddings", "calibration")
 

@@ -16,6 +16,8 @@ from groundlens_ops.calibration.checks import DESCRIPTIONS
 from groundlens_ops.dagster import Chain, build_definitions
 from groundlens_ops.domains import domain_key
 
+pytestmark = pytest.mark.slow
+
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 GREEN = dict.fromkeys(DESCRIPTIONS, "green")
 

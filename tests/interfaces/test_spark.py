@@ -3,7 +3,10 @@ import sys
 
 import pytest
 
-pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support"),
+]
 
 
 @pytest.fixture(scope="module")

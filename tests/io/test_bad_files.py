@@ -103,6 +103,7 @@ def test_json_that_cannot_be_held_is_bad_input(refusal, line, cause):
     ],
     ids=["json", "header", "line", "many lines"],
 )
+@pytest.mark.slow
 def test_an_endless_row_is_refused_in_bounded_memory(refusal, name, start, filler, line):
     megabyte = gzip.compress(filler * (2**20 // len(filler)))
     Path(name).write_bytes(gzip.compress(start) + megabyte * 1000)
@@ -123,6 +124,7 @@ def test_a_long_first_row_does_not_hide_the_header(refusal):
     assert "first line has over" in refusal("a.csv")
 
 
+@pytest.mark.slow
 def test_a_workbook_that_would_fill_memory_is_refused(refusal):
     book = openpyxl.Workbook()
     book.active.append(["question", "response"])
@@ -134,6 +136,7 @@ def test_a_workbook_that_would_fill_memory_is_refused(refusal):
 
 
 @pytest.mark.parametrize("name", ["parts", "parts/a.parquet"])
+@pytest.mark.slow
 def test_a_huge_parquet_row_is_refused_only_if_it_is_read(cli, refusal, name):
     Path("parts").mkdir()
     table = pa.table({"question": ["q"], "response": ["r"], "blob": ["a" * (LONGEST_ROW + 1)]})
@@ -143,6 +146,7 @@ def test_a_huge_parquet_row_is_refused_only_if_it_is_read(cli, refusal, name):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv.gz"])
+@pytest.mark.slow
 def test_a_job_reads_back_a_20_mb_cell(cli, store, responses, name):
     cell = 'A "quoted", two-line\nnote. ' * 800_000
     responses[:3].assign(note=["a", cell, "c"]).to_parquet("in.parquet")
@@ -163,6 +167,7 @@ def test_a_damaged_archive_exits_2(refusal, responses, folder, codec):
 
 
 @pytest.mark.parametrize("ending", ["csv.gz", "csv.bz2", "csv.xz", "csv.zip", "xlsx"])
+@pytest.mark.slow
 def test_no_changed_byte_gives_an_unforeseen_error(responses, ending):
     (responses.to_excel if ending == "xlsx" else responses.to_csv)(name := f"a.{ending}")
     whole, draw = Path(name).read_bytes(), random.Random(0)

@@ -16,6 +16,8 @@ from groundlens_ops.io import locks
 from groundlens_ops.io.files import file_sink
 from groundlens_ops.io.storage import Place
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "read"), [("out.parquet", pd.read_parquet), ("out.csv", pd.read_csv)]

@@ -18,6 +18,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_a_retry_opens_what_a_full_disk_left(cli, store, responses):
     responses[:2].to_csv("in.csv", index=False)
     command = [sys.executable, "-B", "-c", WITH_LITTLE_ROOM, "score", "in.csv"]
@@ -32,6 +33,7 @@ def test_a_retry_opens_what_a_full_disk_left(cli, store, responses):
 
 
 @pytest.mark.parametrize("size", [0, 6000])
+@pytest.mark.slow
 def test_half_a_file_from_an_earlier_release_is_replaced(cli, store, responses, size):
     duckdb.connect("whole.duckdb").close()
     Path("scored.duckdb").write_bytes(Path("whole.duckdb").read_bytes()[:size])

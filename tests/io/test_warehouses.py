@@ -10,6 +10,8 @@ from groundlens_ops.io.locations import open_source
 from groundlens_ops.schema.columns import ColumnRequest
 from tests.servers import PASSWORD, free_port
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def score(cli, store):

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 STILL_USABLE = """
 import __main__, pyspark.sql
 from great_expectations.compatibility import pyspark as seen_by_great_expectations

@@ -12,6 +12,7 @@ def billing(reference):
     return reference[reference["domain"] == "billing"].assign(grounded=1)
 
 
+@pytest.mark.slow
 def test_a_real_signal_beats_length_in_each_domain_and_pooled(reference, cli):
     wrong = reference.groupby("domain")["response"].transform(lambda r: np.roll(r, 9))
     labelled = pd.concat(
@@ -32,6 +33,7 @@ def test_a_real_signal_beats_length_in_each_domain_and_pooled(reference, cli):
     assert pooled["signals"]["length"]["verdict"] == "no better than chance"
 
 
+@pytest.mark.slow
 def test_it_says_when_length_alone_explains_the_labels(billing):
     padded = billing.assign(
         response=billing["response"] + " Also, dragons like tea." * 9, grounded=0

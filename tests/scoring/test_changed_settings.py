@@ -48,6 +48,7 @@ def test_changed_skip_patterns_decide_old_rows_too(output, responses, monkeypatc
     assert skipped_after(rows) == [False, False, True]
 
 
+@pytest.mark.slow
 def test_a_changed_encoder_scores_old_rows_too(output, cli, responses, reference):
     rows = responses[:4].assign(domain=["billing", "new"] * 2)
     output.score(rows)

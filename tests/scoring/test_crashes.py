@@ -12,6 +12,8 @@ import pytest
 
 from tests.conftest import read_sample
 
+pytestmark = pytest.mark.slow
+
 ROWS = 720
 
 

@@ -19,6 +19,7 @@ def job(request, cli, store):
     return run
 
 
+@pytest.mark.slow
 def test_old_rows_keep_their_calibration_until_rescored(job, cli, responses, reference):
     _, before = job(responses[:60])
     old = before["calibration_id"]["ans-001"]
@@ -41,6 +42,7 @@ def test_a_rescore_with_the_wrong_encoder_loses_no_score(job, responses):
     assert job(responses[:2], "--rescore", *wrong)[1]["dgi"].notna().all()
 
 
+@pytest.mark.slow
 def test_rows_are_picked_up_once_their_domain_is_calibrated(
     job, cli, responses, reference, mirrored
 ):
@@ -58,6 +60,7 @@ def test_rows_are_picked_up_once_their_domain_is_calibrated(
     assert (result["scored"], set(scored["status"])) == (2, {"scored"})
 
 
+@pytest.mark.slow
 def test_null_and_conflicting_ids_are_rejected_and_exact_repeats_are_not(job, responses):
     rows = pd.concat(
         [responses[:5].assign(id=["a", "b", "b", None, " "]), responses[:1].assign(id="a")]
@@ -73,6 +76,7 @@ def test_null_and_conflicting_ids_are_rejected_and_exact_repeats_are_not(job, re
     assert job.read(job.rejects).empty
 
 
+@pytest.mark.slow
 def test_a_changed_pass_through_value_is_not_left_stale(job, responses):
     rows = responses[:3].assign(id=["=1+1", "'=1+1", "-5"], tenant=[1, 2, 3])
     job(rows)
@@ -81,6 +85,7 @@ def test_a_changed_pass_through_value_is_not_left_stale(job, responses):
     assert (result["scored"], scored["tenant"].tolist()) == (1, [1, 2, 9])
 
 
+@pytest.mark.slow
 def test_shards_share_out_the_rows_and_prune_only_their_own(job, responses, assert_same_scores):
     results = [job(responses, "--shard", f"{i}/3", "--prune") for i in (1, 2, 3)]
     assert all(10 < result["scored"] < 40 for result, _ in results)
@@ -102,6 +107,7 @@ def test_shards_share_out_the_rows_and_prune_only_their_own(job, responses, asse
         (lambda f: f.assign(status="x"), ["--passthrough", "status"], "scoring uses that name"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_leaves_the_output_as_it_was(job, responses, change, arguments, message):
     _, before = job(responses[:2])
     result, after = job(change(responses), *arguments, code=2)

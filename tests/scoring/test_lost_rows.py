@@ -53,6 +53,7 @@ def test_a_table_without_ids_takes_neither_ids_nor_an_empty_input(output, respon
     ],
     indirect=["output"],
 )
+@pytest.mark.slow
 def test_another_spelling_is_the_same_id(output, responses, id_type):
     rows, uuids = responses[:2], [uuid.UUID(int=0xABC << 100 | i) for i in range(2)]
     upper = [str(value).upper() for value in uuids]
@@ -91,6 +92,7 @@ def test_an_input_of_which_no_id_fits_exits_2(output, responses):
     assert output.ids() == ["1"]
 
 
+@pytest.mark.slow
 def test_a_table_that_holds_an_id_twice_is_mended(duck, cli, store, responses):
     """Release 0.1.0 cast 007 and 7.4 to 7."""
     responses[:2].assign(id=[7, 8]).to_parquet("in.parquet")
@@ -118,6 +120,7 @@ def test_pruning_over_half_needs_the_user_s_word(output, responses):
 
 
 @on("csv", "sqlite")
+@pytest.mark.slow
 def test_rejects_stay_until_they_are_mended_or_gone(output, responses):
     def rejects():
         return output.read("_rejects")["id"].fillna("none").tolist()

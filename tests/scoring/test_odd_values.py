@@ -22,6 +22,7 @@ def on(*kinds):
 @on("parquet")
 @pytest.mark.parametrize("arrow_type", [pa.binary(), pa.string()], ids=str)
 @pytest.mark.parametrize("name", ["domain", "question", "response", "context"])
+@pytest.mark.slow
 def test_text_that_is_not_utf8_is_one_invalid_row(output, name, arrow_type):
     output.score(two_rows(**{name: NOT_UTF8.view(arrow_type)}))
     rows = output.read()

@@ -16,6 +16,8 @@ from groundlens_ops.schema.scored import SCORED
 from groundlens_ops.scoring.ledger import Ledger
 from tests.servers import Client
 
+pytestmark = pytest.mark.slow
+
 RELEASE = Path(__file__).parent.parent / "released" / "0.1.0"
 
 

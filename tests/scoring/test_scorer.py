@@ -34,6 +34,7 @@ def test_the_sample_s_invented_and_misplaced_answers_are_flagged(sample_scores, 
     assert (sample_scores["flagged"] == (sample_scores["p_value"] <= 0.05)).all()
 
 
+@pytest.mark.slow
 def test_sgi_magnitude_and_relevance_match_sentence_transformers(sample_scores, responses, minilm):
     rows, scored = responses[responses["context"] != ""], sample_scores[responses["context"] != ""]
     q, c, r = (minilm.encode(rows[name].tolist()) for name in ("question", "context", "response"))
@@ -114,6 +115,7 @@ def test_evidence_points_at_the_span_and_its_closest_passage(store):
     assert source == span["source_text"] == "Refunds reach your card in ten days"
 
 
+@pytest.mark.slow
 def test_support_far_into_a_long_context_counts_and_the_context_is_encoded_once(
     store, reference, embedded
 ):
@@ -166,6 +168,7 @@ def test_refusals_stay_out_of_the_calibration_and_patterns_are_a_setting(store, 
     assert scored["status"].tolist() == ["skipped", "scored"]
 
 
+@pytest.mark.slow
 def test_entailment_sees_a_contradiction_that_similarity_cannot(reference, responses):
     result = groundlens_ops.calibrate(reference, domains={"bike repair": {"entailment": True}})
     assert "entailment" not in result.domains["billing"].calibration.rules
