@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
@@ -24,6 +25,7 @@ from groundlens_ops.detectors.registry import chosen_detectors
 from groundlens_ops.detectors.sizing import slices
 from groundlens_ops.encoding import load_encoder
 from groundlens_ops.encoding.openvino_runtime import has_bf16
+from groundlens_ops.schema.rows import LIMITS, MOST_PASSAGES
 from groundlens_ops.scoring.responses import open_responses
 
 HERE = Path(__file__).resolve().parent
@@ -163,5 +165,39 @@ def support(data: Path) -> None:
     )
 
 
+def largest(data: Path) -> None:
+    """Time one row at the size limits, of each kind that is hardest in some way."""
+    rng, most = np.random.default_rng(0), LIMITS["response"]
+
+    def chinese(length: int) -> str:
+        """Return random sentences. No window recurs, so the cache saves no work."""
+        letters = rng.integers(0x4E00, 0x4E00 + 300, length)
+        letters[24::25] = ord("。")
+        return "".join(map(chr, letters))
+
+    english = " ".join(load(data, "medquad")["response"])
+    cases = {
+        "A short row, for comparison": ("Is it?", "It is due.", ["It is due."]),
+        "English in all three fields": (
+            english[:most],
+            english[most : 2 * most],
+            [english[: LIMITS["context"]]],
+        ),
+        "Random Chinese in all three": (chinese(most), chinese(most), [chinese(LIMITS["context"])]),
+        'A response of `"No.\\n"`, 25,000 times': ("Is it?", "No.\n" * 25_000, ["No."]),
+        "2,000,000 one-letter passages": ("Is it?", "It is due.", ["a"] * MOST_PASSAGES),
+    }
+    prepare(load(data, "begin"), 0)
+
+    def row(name: str) -> list[object]:
+        frame = pd.DataFrame([cases[name]], columns=["question", "response", "context"])
+        frame.assign(domain="all").to_parquet("in.parquet")
+        run = run_cli("score", "in.parquet", "--out", "out.parquet")
+        assert pd.read_parquet("out.parquet")["status"].tolist() == ["scored"]
+        return [name, f"{run.peak_mb:,.0f} MB", f"{run.seconds:.1f}"]
+
+    table(["row", "peak memory", "seconds"], map(row, cases))
+
+
 if __name__ == "__main__":
-    main({f.__name__: f for f in (peers, encoder, support)}, __doc__)
+    main({f.__name__: f for f in (peers, encoder, support, largest)}, __doc__)

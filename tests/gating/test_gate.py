@@ -167,6 +167,7 @@ def test_the_summary_and_review_queue_in_each_database(
     assert set(database.run("SELECT id FROM scored_responses_review")["id"]) == set(worst["id"])
 
 
+@pytest.mark.slow
 def test_the_same_gate_is_an_expectation(simulate, store):
     import great_expectations as gx
 
