@@ -93,17 +93,9 @@ def _data_version(
     for partition, version in versions.items():
         made = _materialization(instance, asset, partition)
         is_same = made and made.metadata.get(VERSION) == dg.MetadataValue.text(version)
-        earlier.add(data_version_of(instance, asset, partition) if is_same else None)
+        earlier.add((made.tags or {}).get(_DATA_VERSION_TAG) if made and is_same else None)
     kept = earlier.pop() if len(earlier) == 1 else None
     return dg.DataVersion(kept or digest(versions))
-
-
-def data_version_of(
-    instance: dg.DagsterInstance, asset: dg.AssetKey, partition: str | None
-) -> str | None:
-    """Return the data version of the latest materialisation, if there is one."""
-    made = _materialization(instance, asset, partition)
-    return (made.tags or {}).get(_DATA_VERSION_TAG) if made else None
 
 
 def _materialization(

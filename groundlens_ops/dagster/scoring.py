@@ -5,12 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import dagster as dg
+import pyarrow.compute as pc
 
 from groundlens_ops import steps
 from groundlens_ops.config import Settings
-from groundlens_ops.dagster import evaluations, handover
+from groundlens_ops.dagster import evaluations
 from groundlens_ops.dagster.chain import Chain, quietly
 from groundlens_ops.dagster.evaluations import CheckResult
+from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 from groundlens_ops.gating.result import GateResult
 from groundlens_ops.schema.scored import STATUSES
@@ -35,28 +37,32 @@ def scored_responses_asset(
         pool=pool,
     )
     def scored_responses(context: dg.AssetExecutionContext) -> Any:
+        settings = _for_run(chain, context)
         try:
-            return _materialized(context, steps.score(_for_run(chain, context)))
+            result = steps.score(settings)
         except InputError as error:
             if evaluations.latest_materialization(context.instance, chain.key("calibration")):
                 raise
             advice = "If nothing is calibrated yet, materialise `raw_pairs`, then `calibration`."
             raise dg.Failure(f"{error} {advice}", allow_retries=False) from None
+        return dg.MaterializeResult(metadata=_figures(result), data_version=_data_version(settings))
 
     return scored_responses
 
 
-def _materialized(context: dg.AssetExecutionContext, result: ScoreResult) -> dg.MaterializeResult:
-    """Each count is a number of its own, and 0 rather than absent, so that the UI plots it."""
+def _figures(result: ScoreResult) -> dict[str, Any]:
+    """Give each count as a number of its own, 0 rather than absent, so that the UI plots it."""
     counts = result.as_json()
-    metadata = counts | {f"status_{name}": result.statuses.get(name, 0) for name in STATUSES}
+    figures = counts | {f"status_{name}": result.statuses.get(name, 0) for name in STATUSES}
     if counts["scored"]:
-        metadata["flag_rate"] = result.flagged / counts["scored"]
-    # Each run that writes makes a new table. One that writes nothing keeps the version.
-    partition = context.partition_key if context.has_partition_key else None
-    earlier = handover.data_version_of(context.instance, context.asset_key, partition)
-    version = earlier if earlier and not (result.statuses or result.pruned) else context.run.run_id
-    return dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(version))
+        figures["flag_rate"] = result.flagged / counts["scored"]
+    return figures
+
+
+def _data_version(settings: Settings) -> dg.DataVersion:
+    """Take it from the table and not from this run, since a killed run may have written too."""
+    times = steps.read_scored(settings, ["scored_at"])["scored_at"]
+    return dg.DataVersion(digest([len(times), pc.max(times).as_py()]))
 
 
 @quietly

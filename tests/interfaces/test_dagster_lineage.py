@@ -278,3 +278,24 @@ def test_the_sensor_leaves_a_server_alone_until_there_is_cause(postgres, instanc
     assert tick(
         defs, instance, json.dumps(json.loads(after_upstream.cursor) | yesterday)
     ).run_requests
+
+
+@pytest.mark.parametrize("target", ["scored.parquet", "scored.duckdb"])
+def test_the_scored_table_s_data_version_follows_its_rows_whoever_wrote_them(
+    project, store, instance, responses, target
+):
+    settings = Settings.load(output={"target": target})
+
+    def version():
+        assets = build_definitions(settings).assets
+        run = dg.materialize(assets, QUIET, instance, selection="scored_responses")
+        [made] = run.asset_materializations_for_node("scored_responses")
+        return made.tags["dagster/data_version"]
+
+    responses[:0].to_csv("data/responses.csv", index=False)
+    empty = version()
+    responses[:5].to_csv("data/responses.csv", index=False)
+    first = version()
+    assert empty != first == version()
+    steps.score(settings.override(job={"rescore": True}))
+    assert version() != first
