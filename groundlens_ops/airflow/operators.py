@@ -81,9 +81,9 @@ class ListDomainsOperator(GroundlensOperator):
 
         reference = steps.read(settings)
         domains = steps.validate(settings, reference)
-        context["ti"].xcom_push(
-            key=_snapshot_key(settings), value=steps.snapshot(settings, reference)
-        )
+        if "ti" in context:  # `execute({})` in a unit test has no run to share it with
+            address = steps.snapshot(settings, reference)
+            context["ti"].xcom_push(key=_snapshot_key(settings), value=address)
         return [pairs.name for pairs in domains]
 
 
@@ -133,7 +133,7 @@ class CalibrateOperator(GroundlensOperator):
         from groundlens_ops.reference.snapshots import Snapshots
 
         key = _snapshot_key(settings)
-        for task_id in _listing_tasks(context):
+        for task_id in _listing_tasks(context) if "dag" in context else ():
             if address := context["ti"].xcom_pull(task_id, key=key, map_indexes=-1):
                 return Snapshots(settings).load(Reference, address)
         return steps.read(settings)

@@ -1,6 +1,7 @@
 """What the assets of one chain share."""
 
 import functools
+import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -55,8 +56,15 @@ class Chain:
         return Settings.load(self.config)
 
     def settings_in(self, context: dg.AssetExecutionContext | dg.OpExecutionContext) -> Settings:
-        """Return the settings that this step was given, if it asks for their resource."""
-        return getattr(context.resources, self.settings_key, None) or self.settings
+        """Return the settings with this run's changes, in any step of the run."""
+        key = self.settings_key
+        if hasattr(context.resources, key):
+            return getattr(context.resources, key)
+        # A user's step may not ask for the resource. It must still see what the others see.
+        configured: Any = context.run.run_config.get("resources", {})
+        config = {key: configured[key]} if key in configured else {}
+        with dg.build_resources({key: self.resources[key]}, context.instance, config) as built:
+            return getattr(built, key)
 
     @property
     def settings_key(self) -> str:
@@ -64,8 +72,11 @@ class Chain:
 
     @property
     def resources(self) -> dict[str, dg.ResourceDefinition]:
-        """The settings and the input loader. Give them to an asset of yours as `resource_defs`."""
-        return _resources(self)
+        """The settings and the input loader, by their keys."""
+        config = self.config
+        if isinstance(config, str | os.PathLike):
+            config = GroundlensResource(config=str(Path(config)))
+        return _resources(Chain(config, self.prefix))
 
     def __hash__(self) -> int:
         return hash(self.prefix)  # `Settings` cannot be hashed
@@ -154,11 +165,7 @@ def _resources(chain: Chain) -> dict[str, dg.ResourceDefinition]:
 
 
 def _settings_resource(config: Config) -> dg.ResourceDefinition:
-    if isinstance(
-        config, Settings
-    ):  # They may hold a password, so they stay out of the run config.
-        return dg.ResourceDefinition.hardcoded_resource(config, "The settings, as given in code.")
-    resource = (
-        config if isinstance(config, GroundlensResource) else GroundlensResource(config=str(config))
-    )
-    return resource.get_resource_definition()
+    if isinstance(config, GroundlensResource):
+        return config.get_resource_definition()
+    # Settings from code may hold a password, so they stay out of the run config.
+    return dg.ResourceDefinition.hardcoded_resource(config, "The settings, as given in code.")

@@ -5,13 +5,14 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from groundlens_ops.config import SETTINGS_FILE, Settings
+from groundlens_ops.config import Settings
 
 
 class GroundlensResource(dg.ConfigurableResource[Settings]):
     """Gives a step the `Settings`. The file is read when the step starts."""
 
-    config: str = Field(default=SETTINGS_FILE, description="The settings file.")
+    # It has no default. Run config that left it out would silently read another file.
+    config: str = Field(description="The settings file.")
     overrides: dict[str, Any] = Field(
         default_factory=dict,
         description="Laid out as in that file. The UI shows them, so write a password as ${NAME}.",

@@ -14,7 +14,14 @@ import pytest
 
 import groundlens_ops
 from groundlens_ops import Settings, steps
-from groundlens_ops.dagster import Calibration, Chain, GroundlensResource, build_definitions
+from groundlens_ops import dagster as groundlens
+from groundlens_ops.dagster import (
+    Calibration,
+    Chain,
+    GroundlensResource,
+    build_definitions,
+    require_gate,
+)
 from groundlens_ops.domains import domain_key
 from groundlens_ops.errors import InputError, StorageError
 from groundlens_ops.reference import validation
@@ -146,12 +153,12 @@ def test_a_user_s_assets_take_each_stage_as_an_input(defs, instance, minilm, ref
         validated_pairs: pd.DataFrame,
         pair_embeddings: pa.Table,
         calibration: dict[str, Calibration],
-        scored_responses: pd.DataFrame,
+        scored_responses: pd.DataFrame | None,
     ) -> None:
         seen.update(locals())
 
     @dg.asset(partitions_def=Chain().domains)
-    def by_domain(validated_pairs: pa.Table, calibration: Calibration) -> None:
+    def by_domain(validated_pairs: pa.Table, calibration: Calibration | None) -> None:
         seen["one"] = (set(validated_pairs["domain"].to_pylist()), calibration.domain)
 
     defs = dg.Definitions.merge(defs, dg.Definitions(assets=[everything, by_domain]))
@@ -164,6 +171,10 @@ def test_a_user_s_assets_take_each_stage_as_an_input(defs, instance, minilm, ref
     assert row["response_vector"] == pytest.approx(
         minilm.encode(reference["response"][0]), abs=0.01
     )
+
+    assert len(defs.load_asset_value("validated_pairs", instance=instance)) == 250
+    with pytest.raises(dg.Failure, match="Materialise `validated_pairs`"):
+        defs.load_asset_value("validated_pairs", instance=dg.DagsterInstance.ephemeral())
 
     materialize(defs, instance, "by_domain", partition_key=BILLING)
     assert seen["one"] == ({"billing"}, "billing")
@@ -179,13 +190,17 @@ def test_a_daily_asset_gets_its_day_and_the_figures_are_numbers(
     pd.concat(rows).to_csv("data/responses.csv", index=False)
     chain, seen = Chain(daily_from=days[0]), []
 
-    @dg.asset(partitions_def=chain.days, resource_defs=chain.resources)
+    @dg.asset(partitions_def=chain.days)
     def daily(context: dg.AssetExecutionContext, scored_responses: pa.Table) -> None:
         seen.append((scored_responses["id"].to_pylist(), chain.settings_in(context).gate.name))
 
     defs = dg.Definitions.merge(build_definitions(daily_from=days[0]), dg.Definitions([daily]))
     materialize(defs, instance, "scored_responses", partition_key=days[0])
-    overrides = {"groundlens_settings": {"config": {"overrides": {"gate": {"name": "trial"}}}}}
+    overrides = {
+        "groundlens_settings": {
+            "config": {"config": "groundlens.toml", "overrides": {"gate": {"name": "trial"}}}
+        }
+    }
     job = defs.resolve_implicit_job_def_def_for_assets([dg.AssetKey("daily")])
     run = job.execute_in_process(
         QUIET | {"resources": overrides},
@@ -299,3 +314,70 @@ def test_the_scored_table_s_data_version_follows_its_rows_whoever_wrote_them(
     assert empty != first == version()
     steps.score(settings.override(job={"rescore": True}))
     assert version() != first
+
+
+def test_an_input_gets_the_days_that_are_mapped_to_it(project, store, instance, responses):
+    days = ["2026-12-01", "2026-12-02", "2026-12-03"]
+    rows = [responses[:4].assign(id=responses["id"][:4] + day, event_time=day) for day in days]
+    pd.concat(rows).to_csv("data/responses.csv", index=False)
+    steps.score(Settings.load())
+    chain, seen = Chain(daily_from=days[0]), {}
+    day_before = dg.TimeWindowPartitionMapping(start_offset=-1, end_offset=-1)
+
+    @dg.asset(
+        partitions_def=chain.days,
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        ins={"before": dg.AssetIn("scored_responses", partition_mapping=day_before)},
+    )
+    def earlier(before: pd.DataFrame) -> None:
+        seen["days"] = sorted({f"{time:%Y-%m-%d}" for time in before["event_time"]})
+
+    defs = dg.Definitions.merge(build_definitions(daily_from=days[0]), dg.Definitions([earlier]))
+    ends = {
+        "dagster/asset_partition_range_start": days[1],
+        "dagster/asset_partition_range_end": days[2],
+    }
+    materialize(defs, instance, "earlier", tags=ends)
+    assert seen["days"] == days[:2]
+    materialize(defs, instance, "earlier", partition_key=days[0])
+    assert seen["days"] == []
+
+
+def test_require_gate_judges_the_table_that_the_run_s_config_names(
+    project, store, instance, responses
+):
+    chain = Chain()
+    steps.score(Settings.load())
+    responses.assign(response=responses["response"][::-1].to_numpy()).to_csv("bad.csv", index=False)
+    overrides = {"responses": {"source": "bad.csv"}, "output": {"table": "bad"}}
+    steps.score(Settings.load(**overrides))
+
+    @dg.asset
+    def guarded(context: dg.AssetExecutionContext, scored_responses: pa.Table) -> None:
+        require_gate(chain, context)
+
+    def run(config):
+        resources = {"resources": {"groundlens_settings": {"config": config}}}
+        assets = [*build_definitions().assets, guarded]
+        dg.materialize(assets, QUIET | resources, instance, selection="guarded")
+
+    run({"config": "groundlens.toml"})
+    with pytest.raises(dg.Failure, match="The gate failed"):
+        run({"config": "groundlens.toml", "overrides": overrides})
+
+
+def test_a_run_s_overrides_never_make_the_chain_read_another_file(project, instance):
+    shutil.move("groundlens.toml", "mine.toml")
+    config = {"groundlens_settings": {"config": {"overrides": {"store": "other"}}}}
+    assets = build_definitions("mine.toml").assets
+    with pytest.raises(dg.DagsterInvalidConfigError, match='entry "config"'):
+        dg.materialize(assets, QUIET | {"resources": config}, instance, selection="raw_pairs")
+
+
+def test_stages_may_be_declared_with_chains_that_are_spelled_differently():
+    assets = [
+        groundlens.raw_pairs_asset(Chain("groundlens.toml")),
+        groundlens.validated_pairs_asset(Chain(Path("groundlens.toml"))),
+        groundlens.scored_responses_asset(Chain(daily_from="2027-01-01")),
+    ]
+    assert len(dg.Definitions(assets).resolve_implicit_global_asset_job_def().resource_defs) == 3
