@@ -9,6 +9,7 @@ from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration import checks
 from groundlens_ops.calibration.artifact import Check
 from groundlens_ops.config import FitSettings, Settings
+from groundlens_ops.detectors.importing import fingerprint_of
 from groundlens_ops.detectors.measurements import Measurements
 from groundlens_ops.detectors.registry import (
     ALWAYS_ON,
@@ -44,7 +45,7 @@ class Candidate:
         detectors, fingerprints = chosen_detectors(settings, domain), embeddings.fingerprints
         # Ours are not asked for their fingerprints, which would load their models.
         if [detector.name for detector in detectors] != list(fingerprints) or any(
-            d.fingerprint != fingerprints[d.name] for d in detectors if d.name not in BUILT_IN
+            fingerprint_of(d) != fingerprints[d.name] for d in detectors if d.name not in BUILT_IN
         ):
             raise InputError(
                 f"The detectors of {domain!r} have changed since its pairs were embedded. "

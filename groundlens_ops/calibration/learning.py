@@ -35,9 +35,13 @@ def fit_learned(
         name: rules.scale_of(weighting, name, signals[name][verified])
         for name in (*weighting.weights, *weighting.learnable)
     }
-    z = np.column_stack([(signals[n] - s.centre) / s.spread for n, s in scales.items()])
+    kept = {n: weighting.weights[n] for n in weighting.kept_if_rare if _is_rare(signals[n], groups)}
+    learned = [name for name in scales if name not in kept]
+    z = np.column_stack([(signals[n] - scales[n].centre) / scales[n].spread for n in learned])
     relevance = rules.held_out_z(weighting, weighting.relevance, signals, groups, verified)
-    penalty = rules.relevance_penalty(weighting.relevance, relevance)
+    unlearned = rules.relevance_penalty(weighting.relevance, relevance)
+    for name, weight in kept.items():
+        unlearned += weight * rules.held_out_z(weighting, name, signals, groups, verified)
     folds = deal_folds(groups, ~verified, _FOLDS, rng)
 
     best, to_beat = None, auroc(default_scores, verified) + _LEAST_GAIN
@@ -45,7 +49,7 @@ def fit_learned(
         features = np.column_stack([z, topic_scale * topics]) if topic_scale else z
         models = [_regress(features[folds != k], verified[folds != k]) for k in range(_FOLDS)]
         slopes, offsets = map(np.array, zip(*models, strict=True))
-        scores = np.einsum("ij,ij->i", features, slopes[folds]) + offsets[folds] + penalty
+        scores = np.einsum("ij,ij->i", features, slopes[folds]) + offsets[folds] + unlearned
         if (achieved := auroc(scores, verified)) > to_beat:
             best, to_beat = (topic_scale, features, scores), achieved
     if best is None:
@@ -54,15 +58,20 @@ def fit_learned(
     topic_scale, features, scores = best
     slope, offset = _regress(features, verified)
     rule = Rule(
-        weights=dict(zip(scales, slope[: len(scales)].tolist(), strict=True)),
+        weights=dict(zip(learned, slope[: len(learned)].tolist(), strict=True)) | kept,
         scales=scales,
         relevance=weighting.relevance,
-        topics=(topic_scale * slope[len(scales) :]).tolist() or None,
+        topics=(topic_scale * slope[len(learned) :]).tolist() or None,
         offset=offset,
         held_out=np.sort(scores[verified]).tolist(),
         n_groups=len(np.unique(groups[verified])),
     )
     return rule, scores
+
+
+def _is_rare(values: Floats, groups: Ints) -> bool:
+    """Tell whether too few groups differ from the usual value to learn a weight from them."""
+    return len(np.unique(groups[values != np.median(values)])) < _FEWEST_BAD_GROUPS
 
 
 def _regress(features: Floats, verified: Mask) -> tuple[Floats, float]:

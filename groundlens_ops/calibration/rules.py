@@ -1,6 +1,6 @@
 """The default rules: the detectors' weights on signals that are standardised by the reference."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -22,7 +22,6 @@ _SLIGHT_SLOPE = 0.02
 
 def grounding(rule: Rule, signals: Signals, topics: Floats) -> Floats:
     """Return each row's score under the rule. `topics` is (N, 2n), as `PairVectors` has it."""
-    _require_numbers(signals, rule.scales)
     z = {name: (signals[name] - s.centre) / s.spread for name, s in rule.scales.items()}
     by_topic = topics @ np.array(rule.topics) if rule.topics else 0.0
     return _weighted_sum(rule.weights, rule.one_sided, rule.relevance, z) + by_topic + rule.offset
@@ -33,7 +32,11 @@ def fit_default(
 ) -> tuple[Rule, Floats]:
     """Return the rule, and every row's score with its own group left out of the standardising."""
     names = (*weighting.weights, weighting.relevance)
-    _require_numbers(signals, names)
+    for name in names:
+        if not np.isfinite(signals[name]).all():
+            raise InputError(
+                f"The signal `{name}` must be a finite number for every reference row."
+            )
     z = {name: held_out_z(weighting, name, signals, groups, verified) for name in names}
     scores = _weighted_sum(weighting.weights, weighting.one_sided, weighting.relevance, z)
     rule = Rule(
@@ -78,10 +81,3 @@ def _weighted_sum(
 
 def _spread(weighting: Weighting, name: str, variance: Floats | np.floating) -> Floats:
     return np.sqrt(np.asarray(variance) + weighting.least_spreads.get(name, _LEAST_SPREAD) ** 2)
-
-
-def _require_numbers(signals: Signals, names: Iterable[str]) -> None:
-    """A NaN would compare as no lower than any threshold, and so let its row pass unjudged."""
-    for name in names:
-        if name not in signals or not np.isfinite(signals[name]).all():
-            raise InputError(f"The signal `{name}` must be a finite number for every row.")

@@ -267,6 +267,7 @@ def evaluate(settings: Settings, one_domain: bool) -> Reply:
 
 @main.command()
 @store_flag
+@encoder_flags
 @with_settings
 def status(settings: Settings) -> Reply:
     """Show each domain's active calibration, its age and the last failure."""

@@ -198,6 +198,9 @@ def status(domains: Mapping[str, DomainStatus]) -> None:
         failed = failure and f"{failure.at:%Y-%m-%d %H:%M} {', '.join(failure.failed)}"
         rows.append([name, domain.state, *(figures or [None] * 4), failed])
     table(["domain", "state", "calibration", ">days old", ">pairs", ">κ̂", "last failure"], rows)
+    for name, domain in domains.items():
+        if domain.reason:
+            line(f"{name}: {domain.reason}.", "yellow")
 
 
 def _share(value: float | None) -> str | None:

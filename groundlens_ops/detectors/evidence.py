@@ -1,10 +1,10 @@
 """The `evidence` column: a row's most doubtful spans, as JSON."""
 
 import heapq
-import json
 from collections.abc import Sequence
 from typing import Any
 
+from groundlens_ops.detectors.plain_json import to_json
 from groundlens_ops.detectors.protocol import Span
 
 # Enough to show a reviewer where to look, and short enough for a table's cell.
@@ -24,7 +24,7 @@ def evidence_json(
         return None
     worst, *others = heapq.nlargest(_MOST_SPANS, spans, key=lambda span: span.doubt)
     shown: list[dict[str, Any]] = [
-        {"start": span.start, "end": span.end, **span.details}
+        _within(response, span) | span.details
         for span in (worst, *(span for span in others if span.doubt >= _NOTABLE))
     ]
     if with_text:
@@ -32,11 +32,17 @@ def evidence_json(
             span["text"] = response[span["start"] : span["end"]]
             if (source := source_of(span, passages)) is not None:
                 span["source_text"] = source
-    return json.dumps(shown, ensure_ascii=False, separators=(",", ":"))
+    return to_json(shown)
+
+
+def _within(response: str, span: Span) -> dict[str, Any]:
+    """Return offsets that every reader can trust, whatever a user's detector gave."""
+    start = min(max(span.start, 0), len(response))
+    return {"start": start, "end": min(max(span.end, start), len(response))}
 
 
 def source_of(span: dict[str, Any], passages: Sequence[str]) -> str | None:
     """Return the context's sentence that a span of the column points at, if it points at one."""
-    if "passage" not in span:
+    if not {"passage", "source_start", "source_end"} <= span.keys():
         return None
     return passages[span["passage"]][span["source_start"] : span["source_end"]]

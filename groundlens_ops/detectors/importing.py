@@ -13,6 +13,8 @@ from groundlens_ops.detectors.protocol import Detector
 from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 
+_FULL_FINGERPRINT = "_fingerprint_with_options"
+
 
 @cache
 def load_detector(path: str, folder: Path, options_as_json: str) -> Detector:
@@ -29,10 +31,15 @@ def load_detector(path: str, folder: Path, options_as_json: str) -> Detector:
         raise InputError(f"{path} must be a subclass of groundlens_ops.detectors.Detector.")
     if not re.fullmatch(r"\w{1,40}", str(getattr(detector, "name", ""))):
         raise InputError(f"{path} needs a `name` of up to 40 letters, digits and underscores.")
-    # Other options make it another detector, whether or not its author thought of that.
-    with_options = digest([str(detector.fingerprint), options_as_json])
-    object.__setattr__(detector, "fingerprint", with_options)  # it may be a frozen dataclass
+    # Taken now, while the file is as it was imported. Other options make it another detector,
+    # whether or not its author thought of that.
+    vars(detector)[_FULL_FINGERPRINT] = digest([str(detector.fingerprint), options_as_json])
     return detector
+
+
+def fingerprint_of(detector: Detector) -> str:
+    """Return the fingerprint that calibrations record. A user's covers its `options` too."""
+    return vars(detector).get(_FULL_FINGERPRINT) or detector.fingerprint
 
 
 def _importable(path: str, folder: Path) -> str:

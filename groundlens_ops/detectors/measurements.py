@@ -13,6 +13,7 @@ import pyarrow as pa
 from groundlens_ops.arrays import Ints, Mask
 from groundlens_ops.detectors.batch import Batch
 from groundlens_ops.detectors.direction import Direction, PairVectors
+from groundlens_ops.detectors.plain_json import to_json
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State
 from groundlens_ops.errors import GroundlensError, InputError
 
@@ -27,7 +28,8 @@ def measure(batch: Batch, detectors: Sequence[Detector]) -> "Measurements":
             continue
         given = replace(batch, measured=tables).take(np.flatnonzero(applies))
         with _blaming(detector):
-            found = pa.table(detector.measure(given))
+            found = detector.measure(given)
+            found = found if isinstance(found, pa.Table) else pa.table(dict(found))
         if len(found) != len(given):
             raise InputError(
                 f"The detector `{detector.name}` measured {len(found)} rows of {len(given)}."
@@ -75,7 +77,7 @@ class Measurements:
             with _blaming(detector):
                 state = detector.fit(measured, groups[rows])
                 # As it will be when it is read back, so that a fresh fit scores as a stored one.
-                states[detector.name] = json.loads(json.dumps(state, allow_nan=False))
+                states[detector.name] = json.loads(to_json(state))
         return states
 
     def signals(self, states: Mapping[str, State]) -> Signals:

@@ -14,6 +14,7 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.detectors.batch import Batch
 from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
+from groundlens_ops.geometry.ranking import deal_folds
 
 Signals = dict[str, Floats]
 """By name, one number a row. Higher always means better grounded."""
@@ -48,6 +49,8 @@ class Weighting:
     relevance      The signal that costs a penalty where it is unusually low.
     one_sided      Signals that may lower the score, but never lift it.
     learnable      Further signals, for a rule that is learned from labels.
+    kept_if_rare   Signals that keep their weight in that rule if they hardly vary in the reference.
+                   The labels then say nothing about them, and must not switch them off.
     least_spreads  By signal, the smallest standard deviation to assume. Verified answers may not
                    vary at all, and then the slightest difference would count without limit.
     """
@@ -57,6 +60,7 @@ class Weighting:
     relevance: str = ""
     one_sided: tuple[str, ...] = ()
     learnable: tuple[str, ...] = ()
+    kept_if_rare: tuple[str, ...] = ()
     least_spreads: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -108,9 +112,12 @@ class Detector(Protocol):
         fits once for each fold of groups. Override it where a formula gives the same faster.
         """
         found: Signals = {}
-        for fold in np.unique(groups % _FOLDS):
-            unseen = groups % _FOLDS == fold
-            seen = verified & ~unseen
+        # The verified groups are spread evenly, so that each fit sees most of them.
+        folds = deal_folds(groups, verified, _FOLDS, np.random.default_rng(0))
+        for fold in np.unique(folds if verified.any() else []):
+            unseen = folds == fold
+            # One group is too few for any threshold, but `fit` should never be given no rows.
+            seen = verified & ~unseen if (verified & ~unseen).any() else verified
             state = self.fit(measured.filter(seen), groups[seen])
             for name, values in self.signals(measured.filter(unseen), state).items():
                 found.setdefault(name, np.empty(len(groups)))[unseen] = values
@@ -121,8 +128,12 @@ class Detector(Protocol):
 
         By default each counts as much as all the earlier signals together.
         """
-        weights = {**earlier.weights, **dict.fromkeys(signals, 1.0)}
-        return replace(earlier, basis=f"{earlier.basis}+{self.name}", weights=weights)
+        return replace(
+            earlier,
+            basis=f"{earlier.basis}+{self.name}",
+            weights={**earlier.weights, **dict.fromkeys(signals, 1.0)},
+            kept_if_rare=(*earlier.kept_if_rare, *signals),
+        )
 
     def evidence(
         self, measured: pa.Table, state: State, earlier: Sequence[list[Span]]

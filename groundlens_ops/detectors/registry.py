@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from groundlens_ops.config import EncoderSettings, Settings
 from groundlens_ops.detectors.direction import Direction
 from groundlens_ops.detectors.entailment import Entailment
-from groundlens_ops.detectors.importing import load_detector
+from groundlens_ops.detectors.importing import fingerprint_of, load_detector
 from groundlens_ops.detectors.protocol import Detector
 from groundlens_ops.detectors.support import Support
 from groundlens_ops.errors import InputError
@@ -54,4 +54,4 @@ def available_detectors(settings: Settings, domain: str) -> dict[str, Detector]:
 
 def fingerprints(detectors: Iterable[Detector]) -> dict[str, str]:
     """Return each detector's fingerprint by name. That loads the models of those that have one."""
-    return {detector.name: detector.fingerprint for detector in detectors}
+    return {detector.name: fingerprint_of(detector) for detector in detectors}

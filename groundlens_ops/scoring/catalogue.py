@@ -7,6 +7,7 @@ from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.pooling import pool
 from groundlens_ops.calibration.store import Store, domains_of
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.importing import fingerprint_of
 from groundlens_ops.detectors.registry import SCORER_VERSION, available_detectors
 from groundlens_ops.domains import normalise
 from groundlens_ops.encoding import load_encoder
@@ -75,7 +76,7 @@ def _why_unusable(calibration: Calibration, settings: Settings) -> str | None:
     for name, fitted in calibration.detectors.items():
         if name not in available:
             return f"the calibration needs the detector `{name}`, which the settings do not name"
-        if available[name].fingerprint != fitted.fingerprint:
+        if fingerprint_of(available[name]) != fitted.fingerprint:
             return f"the calibration was made with another version of the detector `{name}`"
     if calibration.scorer_version != SCORER_VERSION:
         return "the calibration was made by a later release"

@@ -44,6 +44,26 @@ class Prepared:
     encoded: Batch
 
 
+@dataclass(frozen=True)
+class _Scores:
+    """Score columns, with the rows that `dgi_cut` `overruled` or that are `lacking` a signal."""
+
+    columns: dict[str, Any]
+    overruled: Mask
+    lacking: np.ndarray
+
+    def write_to(self, output: dict[str, np.ndarray], positions: Ints) -> None:
+        unusable = self.lacking.astype(bool)
+        for name, values in self.columns.items():
+            output[name][positions] = values
+            output[name][positions[unusable]] = None
+        for i in positions[self.overruled]:
+            output["reason"][i] = "; ".join(filter(None, [output["reason"][i], _OVERRULED]))
+        for i, signal in zip(positions[unusable], self.lacking[unusable], strict=True):
+            output["status"][i] = "invalid"
+            output["reason"][i] = f"the signal `{signal}` is not a finite number"
+
+
 class Scorer:
     """Scores batches in two steps. `prepare` may run a batch ahead of `finish`, in a thread."""
 
@@ -76,14 +96,8 @@ class Scorer:
         for i, calibration in enumerate(prepared.calibrations):
             by_calibration[calibration.calibration_id].append(i)
         for members in map(np.array, by_calibration.values()):
-            scores, overruled = self._score(
-                prepared.encoded.take(members), prepared.calibrations[members[0]]
-            )
-            positions = prepared.scorable[members]
-            for name, values in scores.items():
-                columns[name][positions] = values
-            for i in positions[overruled]:
-                columns["reason"][i] = "; ".join(filter(None, [columns["reason"][i], _OVERRULED]))
+            scores = self._score(prepared.encoded.take(members), prepared.calibrations[members[0]])
+            scores.write_to(columns, prepared.scorable[members])
 
         prompts = hashes([rows["question"], pc.binary_join(rows["context"], "\n")])
         columns["prompt_hash"] = prompts.to_numpy(zero_copy_only=False)
@@ -111,8 +125,8 @@ class Scorer:
             return "skipped", "the answer matches one of `skip_patterns`"
         return assigned.status, assigned.reason
 
-    def _score(self, batch: Batch, calibration: Calibration) -> tuple[dict[str, Any], Mask]:
-        """Return the score columns, and the rows whose decision `dgi_cut` overruled."""
+    def _score(self, batch: Batch, calibration: Calibration) -> _Scores:
+        """Measure the rows with the calibration's detectors, and decide on them."""
         scoring, states = self._settings.scoring, calibration.states
         available = available_detectors(self._settings, calibration.domain)
         measured = measure(batch, [found for name, found in available.items() if name in states])
@@ -138,7 +152,7 @@ class Scorer:
             "flagged": flagged,
             "calibration_id": calibration.calibration_id,
         }
-        return scores, flagged != (decided.flagged | vectors.is_echo)
+        return _Scores(scores, flagged != (decided.flagged | vectors.is_echo), decided.lacking)
 
 
 def is_flagged(within_budget: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:

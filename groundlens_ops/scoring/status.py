@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store
 from groundlens_ops.config import Settings
+
+if TYPE_CHECKING:
+    from groundlens_ops.scoring.catalogue import Catalogue
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,14 @@ class DomainStatus:
     history: History
     active: Calibration | None
     state: str
+    reason: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         failure = self.history.last_failure
         figures = ("calibration_id", "model", "n_pairs", "r_bar", "kappa")
         return {
             "state": self.state,
+            "reason": self.reason,
             **{name: getattr(self.active, name, None) for name in figures},
             "age_days": self.history.age_days,
             "last_failure": failure
@@ -41,21 +46,22 @@ def statuses(settings: Settings) -> dict[str, DomainStatus]:
     """Return each domain's status, by its name as the store spells it."""
     store = Store(settings.store)
     histories = [history for _, history in sorted(store.histories().items())]
-    actives = [store.active(history) for history in histories]
 
     @cache
-    def status_of_small_domains() -> str:
-        """Return `provisional` if any domain is calibrated with this encoder to pool from."""
-        from groundlens_ops.scoring.catalogue import Catalogue  # slow, and needed only here
+    def catalogue() -> "Catalogue":
+        from groundlens_ops.scoring.catalogue import Catalogue  # it loads models, so only if needed
 
-        return Catalogue.of(settings).newcomer.status
+        return Catalogue.of(settings)
 
-    def state(history: History, active: Calibration | None) -> str:
-        if active:
-            return "active"
-        return status_of_small_domains() if history.is_too_small else "uncalibrated"
+    def status(history: History, active: Calibration | None) -> DomainStatus:
+        if active is None and not history.is_too_small:
+            return DomainStatus(history, None, "uncalibrated")
+        # A store that was made with --model is no fault, so only further detectors are checked.
+        has_further = active and (active.more_detectors or active.entailment_fingerprint)
+        if active and not (has_further and active.model == settings.encoder.model):
+            return DomainStatus(history, active, "active")
+        assigned = catalogue()[history.domain]
+        state = "active" if assigned.status == "scored" else assigned.status
+        return DomainStatus(history, active, state, assigned.reason)
 
-    return {
-        history.domain: DomainStatus(history, active, state(history, active))
-        for history, active in zip(histories, actives, strict=True)
-    }
+    return {history.domain: status(history, store.active(history)) for history in histories}

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import groundlens_ops
+from groundlens_ops import steps
 from groundlens_ops.dagster import Chain
 from groundlens_ops.errors import GroundlensError, InputError
 from tests.test_docs import blocks
@@ -108,6 +109,8 @@ def test_a_calibration_is_used_only_with_the_detector_that_made_it(billing):
     for other, reason in ({}, "do not name"), (edited, "version"), (with_options, "version"):
         scored = groundlens_ops.score(rows, calibration=other)
         assert set(scored["status"]) == {"uncalibrated"} and reason in scored["reason"].iloc[0]
+        status = steps.status(groundlens_ops.Settings(calibration=other))["billing"]
+        assert status.state == "uncalibrated" and reason in status.reason
 
     assert (
         groundlens_ops.calibrate(pairs, calibration=edited).domains["billing"].outcome == "promoted"
@@ -183,8 +186,49 @@ def test_a_row_without_a_number_never_passes_and_an_error_quotes_no_row(billing)
         ]
     )
     groundlens_ops.calibrate(pairs, calibration=mine)
-    with pytest.raises(InputError, match="finite"):
-        groundlens_ops.score(rows.assign(response=str(np.nan)), calibration=mine)
+    two = rows[:2].assign(response=[str(np.nan), rows["response"].iloc[1]])
+    scored = groundlens_ops.score(two, calibration=mine)
+    assert scored["status"].tolist() == ["invalid", "scored"]
+    assert "`x` is not a finite" in scored["reason"].iloc[0] and pd.isna(scored["flagged"].iloc[0])
     with pytest.raises(GroundlensError, match="`mine` failed with ValueError") as raised:
         groundlens_ops.score(rows.assign(response="private"), calibration=mine)
     assert "private" not in str(raised.value)
+
+
+def test_labels_about_another_fault_do_not_switch_it_off(reference, responses):
+    good = reference.query("domain == 'astronomy'").assign(grounded=1)
+    bad = good[:30].assign(response=good["response"][:30] + " My horoscope says so.", grounded=0)
+    mine = detector(measuring("{'x': [-text.count('guaranteed') for text in batch.responses]}"))
+    groundlens_ops.calibrate(pd.concat([good, bad]), calibration=mine)
+    rows = responses.query("domain == 'astronomy' and grounded == '1'")
+    promising = rows.assign(response=rows["response"].str[:-1] + ", guaranteed.")
+    scored = groundlens_ops.score(promising, calibration=mine)
+    assert set(scored["basis"]) == {"learned_direction"} and scored["flagged"].all()
+
+
+def test_one_that_is_written_with_numpy_and_pandas_works_beside_a_tiny_domain(billing):
+    pairs, rows = billing
+    mine = detector(
+        [
+            "import numpy as np, pandas as pd",
+            "from groundlens_ops.detectors import Span",
+            "fingerprint = property(lambda self: 1)",
+            *measuring("self.pd.DataFrame({'x': [0] * len(batch)}, index=batch.questions)"),
+            "def fit(self, measured, groups): return {'most': measured['x'].to_numpy().max()}",
+            "def evidence(self, measured, state, earlier):",
+            "    details = {'passage': 0, 'weight': self.np.float32(0.5)}",
+            "    return [[self.Span(-5, self.np.int64(10**6), 1, details)] for _ in earlier]",
+        ]
+    )
+    result = groundlens_ops.calibrate(
+        pd.concat([pairs, pairs[:1].assign(domain="tiny")]), calibration=mine
+    )
+    assert [domain.outcome for domain in result.domains.values()] == ["promoted", "too_small"]
+    scored = groundlens_ops.score(rows[:1], calibration=mine, scoring={"evidence_text": True})
+    [span], response = json.loads(scored["evidence"].item()), rows["response"].iloc[0]
+    assert (span["start"], span["end"], span["text"], span["weight"]) == (
+        0,
+        len(response),
+        response,
+        0.5,
+    )
