@@ -137,6 +137,16 @@ def weights_digest(model: torch.nn.Module) -> str:
     return digest(b"".join(digests), length=64)
 
 
+def task_parts(graph: torch.nn.Module, pretrained: Any, largest_window: int) -> Parts:
+    """Return the parts of a `TaskModel`, from its graph and its transformers tokenizer."""
+    facts = {
+        "fingerprint": digest([weights_digest(graph), sorted(pretrained.get_vocab().items())]),
+        "pad_id": pretrained.pad_token_id or 0,
+        "window": min(pretrained.model_max_length, largest_window),
+    }
+    return Parts(graph, plain_tokenizer(pretrained), facts)
+
+
 def plain_tokenizer(pretrained: Any) -> Tokenizer:
     """Copy the Rust tokenizer inside a transformers tokenizer, without padding or truncation."""
     tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())

@@ -3,15 +3,16 @@
 import torch
 from transformers import AutoModelForSequenceClassification
 
-from groundlens_ops.digests import digest
 from groundlens_ops.encoding.models import (
     Parts,
     load_pretrained,
     load_tokenizer,
-    plain_tokenizer,
-    weights_digest,
+    task_parts,
 )
 from groundlens_ops.errors import InputError
+
+# Three source sentences and a claim fit in it, and NLI models are trained on no more.
+_LARGEST_WINDOW = 512
 
 
 def take_apart_nli(name: str) -> Parts:
@@ -25,13 +26,7 @@ def take_apart_nli(name: str) -> Parts:
         )
     segmented = getattr(model.config, "type_vocab_size", 0) > 1
     graph = _NliGraph(model, labels, pretrained.sep_token_id if segmented else None)
-    identity = [weights_digest(model), sorted(pretrained.get_vocab().items())]
-    facts = {
-        "fingerprint": digest(identity),
-        "pad_id": pretrained.pad_token_id or 0,
-        "window": min(pretrained.model_max_length, 512),
-    }
-    return Parts(graph, plain_tokenizer(pretrained), facts)
+    return task_parts(graph, pretrained, _LARGEST_WINDOW)
 
 
 class _NliGraph(torch.nn.Module):

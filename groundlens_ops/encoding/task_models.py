@@ -1,0 +1,56 @@
+"""Models other than the encoder, such as a detector's, on the same runtimes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from tokenizers import Tokenizer
+
+from groundlens_ops.config import EncoderSettings
+from groundlens_ops.encoding import converted_models, loading
+from groundlens_ops.encoding.batching import Runtime
+
+if TYPE_CHECKING:
+    from groundlens_ops.encoding.models import Parts
+
+# Each model takes memory, and a process seldom uses more than a few.
+_MODELS_KEPT = 4
+
+
+@dataclass(frozen=True)
+class TaskModel:
+    """A loaded model that reads up to `window` tokens. Equal fingerprints mean equal results."""
+
+    fingerprint: str
+    pad_id: int
+    window: int
+    tokenizer: Tokenizer
+    runtime: Runtime
+
+
+def load_task_model(
+    name: str, task: str, settings: EncoderSettings, take_apart: "Callable[[str], Parts]"
+) -> TaskModel:
+    """Return the model, loaded once a process. `task` keeps its conversions apart from others.
+
+    `take_apart(name)` may import torch, since it is called only if no conversion can be used.
+    """
+    return _load(name, task, settings, take_apart, converted_models.model_version(name))
+
+
+@lru_cache(maxsize=_MODELS_KEPT)
+def _load(
+    name: str,
+    task: str,
+    settings: EncoderSettings,
+    take_apart: "Callable[[str], Parts]",
+    _version: str,
+) -> TaskModel:
+    """`_version` is only part of the cache's key, so that an edited model is loaded again."""
+    if converted := loading.convert_for_openvino(name, task, settings, lambda: take_apart(name)):
+        runtime = loading.openvino_runtime(converted, settings)
+        return TaskModel(**converted.facts(), tokenizer=converted.tokenizer(), runtime=runtime)
+    parts = take_apart(name)
+    runtime = loading.torch_runtime(parts.graph, settings)
+    return TaskModel(**parts.facts, tokenizer=parts.tokenizer, runtime=runtime)
