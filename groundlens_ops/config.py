@@ -142,7 +142,15 @@ class DetectorSettings(Section):
         if not isinstance(given, Mapping):
             return given
         base = (info.context or {}).get("folder") or Path.cwd()
-        return {**given, "folder": base / str(given.get("folder") or "")}
+        given = {**given, "folder": base / str(given.get("folder") or "")}
+        options = given.get("options")
+        if (
+            given.get("path") == "token_classifier"
+            and isinstance(options, Mapping)
+            and "model" in options
+        ):
+            given["options"] = {**options, "model": _anchor_model(str(options["model"]), info)}
+        return given
 
 
 class FitSettings(Section):

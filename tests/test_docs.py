@@ -72,5 +72,7 @@ def test_every_setting_is_documented_and_the_examples_load():
     }
     assert len(names) > 40
     assert not {name for name in names if f"`{name}`" not in page}
+    for example in blocks("docs/detectors.md", "toml"):
+        assert Settings().override(**tomllib.loads(example)).fit_settings("billing").detectors
     for example in blocks("docs/settings.md", "toml") + blocks("docs/warehouses.md", "toml"):
         assert Settings().override(**tomllib.loads(example)).store.startswith("s3://")

@@ -9,11 +9,10 @@ from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration import checks
 from groundlens_ops.calibration.artifact import Check
 from groundlens_ops.config import FitSettings, Settings
-from groundlens_ops.detectors.importing import fingerprint_of
+from groundlens_ops.detectors.importing import fingerprint_of, is_imported
 from groundlens_ops.detectors.measurements import Measurements
 from groundlens_ops.detectors.registry import (
     ALWAYS_ON,
-    BUILT_IN,
     SCORER_VERSION,
     chosen_detectors,
 )
@@ -45,7 +44,7 @@ class Candidate:
         detectors, fingerprints = chosen_detectors(settings, domain), embeddings.fingerprints
         # Ours are not asked for their fingerprints, which would load their models.
         if [detector.name for detector in detectors] != list(fingerprints) or any(
-            fingerprint_of(d) != fingerprints[d.name] for d in detectors if d.name not in BUILT_IN
+            fingerprint_of(d) != fingerprints[d.name] for d in detectors if is_imported(d)
         ):
             raise InputError(
                 f"The detectors of {domain!r} have changed since its pairs were embedded. "
@@ -76,7 +75,7 @@ def calibration_id(
     Stores are full of these ids, so the same inputs must give the same id in every release.
     """
     rows = [
-        examples.rows["text_hash"].to_pylist(),
+        examples.row_keys(),
         examples.groups.tolist(),
         examples.verified.tolist(),
     ]

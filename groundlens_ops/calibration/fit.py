@@ -15,7 +15,7 @@ from groundlens_ops.calibration.artifact import (
 )
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.detectors import Signals, Weighting
-from groundlens_ops.detectors.registry import BUILT_IN, SCORER_VERSION
+from groundlens_ops.detectors.registry import SCORER_VERSION, WITHOUT_OPTIONS
 from groundlens_ops.geometry import heldout, significance, vmf
 
 # JSON has no infinity, which is κ̂ where R̄ = 1.
@@ -69,7 +69,8 @@ def fit(candidate: Candidate) -> Fitted:
     detectors = {
         name: FittedDetector(fingerprint=fingerprint, state=states.get(name, {}))
         for name, fingerprint in candidate.fingerprints.items()
-        if name in states or name in BUILT_IN  # a user's may not cope with never having been fitted
+        if name in states
+        or name in WITHOUT_OPTIONS  # others may not cope with never having been fitted
     }
     calibration = Calibration(
         calibration_id=candidate.calibration_id,

@@ -5,8 +5,8 @@
     importing.py      loads a user's detector
     batch.py          the rows that a detector is given, after one pass of the encoder
     measurements.py   runs several detectors over the same rows
-    direction.py, support/, entailment/   the built-in ones
 
+The built-in ones are direction.py, support/, entailment/, token_classifier/ and score_column.py.
 To write a detector, subclass `Detector`.
 """
 

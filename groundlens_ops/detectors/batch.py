@@ -13,6 +13,8 @@ from groundlens_ops.detectors.sizing import is_long
 from groundlens_ops.detectors.words import Words, split_words
 from groundlens_ops.encoding import Encoded, Encoder, VectorCache
 from groundlens_ops.encoding.long_texts import LongText
+from groundlens_ops.errors import InputError
+from groundlens_ops.schema.columns import DETECTOR_INPUT, detector_inputs
 
 Context = tuple[str, ...]
 """A row's passages. It is empty where the row has no context."""
@@ -22,12 +24,14 @@ Context = tuple[str, ...]
 class Batch:
     """N rows: their texts, and the texts' vectors (N, n). A missing context has a vector of zeros.
 
+    rows      Holds the columns that detectors ask for. Read them through `column`.
     encoded   By text, for the rows with a context: its tokens' vectors too. The rows that `is_long`
               marks have too many to hold, and are to be read through `LongText`.
     words     Splits a text into words, once however many detectors ask.
     measured  By name, what the detectors before this one measured on these rows.
     """
 
+    rows: pa.Table
     questions: list[str]
     responses: list[str]
     contexts: list[Context]
@@ -49,11 +53,18 @@ class Batch:
     def has_context(self) -> Mask:
         return np.fromiter(map(bool, self.contexts), bool, len(self))
 
+    def column(self, name: str) -> pa.ChunkedArray:
+        """Return one of the detector's `input_columns`."""
+        if DETECTOR_INPUT + name not in self.rows.column_names:
+            raise InputError(f"The input has no column {name!r}, which a detector needs.")
+        return self.rows[DETECTOR_INPUT + name]
+
     def take(self, rows: Ints) -> Self:
         """Return the rows at these positions."""
         positions = rows.tolist()
         return replace(
             self,
+            rows=self.rows.take(rows) if self.rows.num_columns else self.rows,
             questions=[self.questions[i] for i in positions],
             responses=[self.responses[i] for i in positions],
             contexts=[self.contexts[i] for i in positions],
@@ -100,6 +111,7 @@ def encode(rows: pa.Table, encoder: Encoder, cache: VectorCache | None) -> Batch
             vectors[2, i] = context_vector(passages) if passages else 0
         vectors[0, i], vectors[1, i], tokens[i] = question.vector, response.vector, response.size
     return Batch(
+        rows.select(detector_inputs(rows.column_names)),
         questions,
         responses,
         contexts,

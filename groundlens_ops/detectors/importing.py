@@ -29,12 +29,23 @@ def load_detector(path: str, folder: Path, options_as_json: str) -> Detector:
         ) from error
     if Detector not in type(detector).__mro__:
         raise InputError(f"{path} must be a subclass of groundlens_ops.detectors.Detector.")
-    if not re.fullmatch(r"\w{1,40}", str(getattr(detector, "name", ""))):
-        raise InputError(f"{path} needs a `name` of up to 40 letters, digits and underscores.")
+    require_name(detector, path)
     # Taken now, while the file is as it was imported. Other options make it another detector,
     # whether or not its author thought of that.
     vars(detector)[_FULL_FINGERPRINT] = digest([str(detector.fingerprint), options_as_json])
     return detector
+
+
+def require_name(detector: Detector, path: str) -> Detector:
+    """Refuse a name that could not be part of a column's name or of `basis`."""
+    if not re.fullmatch(r"\w{1,40}", str(getattr(detector, "name", ""))):
+        raise InputError(f"{path} needs a `name` of up to 40 letters, digits and underscores.")
+    return detector
+
+
+def is_imported(detector: Detector) -> bool:
+    """Tell whether a user wrote it."""
+    return _FULL_FINGERPRINT in vars(detector)
 
 
 def fingerprint_of(detector: Detector) -> str:

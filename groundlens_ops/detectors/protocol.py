@@ -72,11 +72,13 @@ class Detector(Protocol):
     result can be stored and used for many fits. The other methods take that result as `measured`,
     a table with one row for each answer.
 
-    With `needs_context`, the detector is given only the rows that have a context.
+    With `needs_context`, the detector is given only the rows that have a context. `input_columns`
+    are further columns of the reference and the responses, which it reads by `batch.column`.
     """
 
     name: str
     needs_context: bool = False
+    input_columns: tuple[str, ...] = ()
 
     @cached_property
     def fingerprint(self) -> str:

@@ -3,24 +3,31 @@
 import json
 from collections.abc import Callable, Iterable
 
-from groundlens_ops.config import EncoderSettings, Settings
+from groundlens_ops.config import DetectorSettings, EncoderSettings, Settings
 from groundlens_ops.detectors.direction import Direction
 from groundlens_ops.detectors.entailment import Entailment
-from groundlens_ops.detectors.importing import fingerprint_of, load_detector
+from groundlens_ops.detectors.importing import fingerprint_of, load_detector, require_name
 from groundlens_ops.detectors.protocol import Detector
+from groundlens_ops.detectors.score_column import ScoreColumn
 from groundlens_ops.detectors.support import Support
+from groundlens_ops.detectors.token_classifier import TokenClassifier
 from groundlens_ops.errors import InputError
 
 # Part of every calibration id. Raise it when a change makes the same inputs score differently.
 SCORER_VERSION = 1
 
-# They run in this order, so each may build on those before it. Making one must load no model.
-BUILT_IN: dict[str, Callable[[EncoderSettings], Detector]] = {
+# Each is made from the encoder's settings and its `options`. Making one must load no model.
+BUILT_IN: dict[str, Callable[..., Detector]] = {
     "direction": Direction,
     "support": Support,
     "entailment": Entailment,
+    "token_classifier": TokenClassifier,
+    "score_column": ScoreColumn,
 }
 ALWAYS_ON = ("direction", "support")
+# These take no options, so a calibration can use them whatever the settings name. They run first
+# and in this order, since each builds on the one before.
+WITHOUT_OPTIONS = (*ALWAYS_ON, "entailment")
 
 
 def chosen_detectors(settings: Settings, domain: str) -> tuple[Detector, ...]:
@@ -29,27 +36,40 @@ def chosen_detectors(settings: Settings, domain: str) -> tuple[Detector, ...]:
     return tuple(
         detector
         for name, detector in available_detectors(settings, domain).items()
-        if name in named or name not in BUILT_IN
+        if name in named or name not in WITHOUT_OPTIONS
     )
 
 
 def available_detectors(settings: Settings, domain: str) -> dict[str, Detector]:
-    """Return by name all that may score this domain: ours, and the user's that the settings name.
+    """Return by name all that may score this domain.
 
     Only settings can make code run. A calibration names its detectors, but not where they are.
     """
-    found = {name: make(settings.encoder) for name, make in BUILT_IN.items()}
+    found = {name: BUILT_IN[name](settings.encoder) for name in WITHOUT_OPTIONS}
     for entry in settings.fit_settings(domain).detectors:
-        if entry.path in BUILT_IN:
-            if entry.options:
-                raise InputError(f"The detector `{entry.path}` takes no `options`.")
-            continue
-        detector = load_detector(
-            entry.path, entry.folder, json.dumps(entry.options, sort_keys=True)
-        )
-        if found.setdefault(detector.name, detector) is not detector:
-            raise InputError(f"Two detectors have the name `{detector.name}`. Rename yours.")
+        detector = _make(entry, settings.encoder)
+        if (
+            entry.path not in WITHOUT_OPTIONS
+            and found.setdefault(detector.name, detector) is not detector
+        ):
+            raise InputError(f"Two detectors have the name `{detector.name}`. Rename one.")
     return found
+
+
+def input_columns(settings: Settings, domain: str | None = None) -> tuple[str, ...]:
+    """Return the further input columns that a domain's detectors read, or those of any domain."""
+    domains = ["", *settings.domains] if domain is None else [domain]
+    detectors = (d for name in domains for d in available_detectors(settings, name).values())
+    return tuple(sorted({column for detector in detectors for column in detector.input_columns}))
+
+
+def _make(entry: DetectorSettings, encoder: EncoderSettings) -> Detector:
+    if entry.path not in BUILT_IN:
+        return load_detector(entry.path, entry.folder, json.dumps(entry.options, sort_keys=True))
+    try:
+        return require_name(BUILT_IN[entry.path](encoder, **entry.options), entry.path)
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"The detector `{entry.path}` has wrong `options`: {error}.") from error
 
 
 def fingerprints(detectors: Iterable[Detector]) -> dict[str, str]:

@@ -24,7 +24,7 @@ from groundlens_ops.reference.validation import ValidatedPairs
 
 @dataclass(frozen=True)
 class Embeddings:
-    """What the detectors with these `fingerprints` measured, for the rows with these `text_hashes`.
+    """What the detectors with these `fingerprints` measured, for the rows with these `row_keys`.
 
     `measurements` is the table of a `Measurements`. It has the rows' vectors, but no text.
     """
@@ -33,22 +33,22 @@ class Embeddings:
 
     model: str
     fingerprints: dict[str, str]
-    text_hashes: pa.ChunkedArray
+    row_keys: list[str]
     measurements: pa.Table
 
     @property
     def version(self) -> str:
         """A hash of all that they were made from."""
-        return _version(self.model, self.fingerprints, self.text_hashes)
+        return _version(self.model, self.fingerprints, self.row_keys)
 
     def pack(self) -> tuple[pa.Table, Mapping[str, Any]]:
-        table = self.measurements.append_column("text_hash", self.text_hashes)
+        table = self.measurements.append_column("row_key", pa.array(self.row_keys, pa.string()))
         return table, {"model": self.model, "fingerprints": self.fingerprints}
 
     @classmethod
     def unpack(cls, table: pa.Table, facts: Mapping[str, Any]) -> Self:
-        measurements = table.drop_columns("text_hash")
-        return cls(facts["model"], facts["fingerprints"], table["text_hash"], measurements)
+        keys, measurements = table["row_key"].to_pylist(), table.drop_columns("row_key")
+        return cls(facts["model"], facts["fingerprints"], keys, measurements)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class EmbeddedPairs:
 
     def examples(self) -> Examples:
         """Return the pairs that were embedded, in the order of the embeddings."""
-        return Examples.with_hashes(self.pairs.rows, self.embeddings.text_hashes)
+        return Examples.with_keys(self.pairs.rows, self.embeddings.row_keys)
 
     def vectors(self) -> pa.Table:
         """Return each embedded pair's names, and the unit vectors of its question and response."""
@@ -76,12 +76,12 @@ def embed(
     pairs: ValidatedPairs, settings: Settings, progress: Progress, earlier: Snapshots | None = None
 ) -> EmbeddedPairs:
     """Measure the pairs, unless the snapshots in `earlier` hold the result already."""
-    rows = Examples.of(pairs.rows, settings.scoring.skip_patterns).rows
+    examples = Examples.of(pairs.rows, settings.scoring.skip_patterns)
     detectors = chosen_detectors(settings, pairs.name)
-    made_from = settings.encoder.model, fingerprints(detectors), rows["text_hash"]
+    made_from = settings.encoder.model, fingerprints(detectors), examples.row_keys()
     embeddings = earlier.find(Embeddings, _version(*made_from)) if earlier else None
     if embeddings is None:
-        measured = _measure(rows, detectors, settings, f"Embedding {pairs.name}", progress)
+        measured = _measure(examples.rows, detectors, settings, f"Embedding {pairs.name}", progress)
         embeddings = Embeddings(*made_from, measured.table)
     return EmbeddedPairs(pairs, embeddings)
 
@@ -103,5 +103,5 @@ def _measure(
     return Measurements.concatenate(parts)
 
 
-def _version(model: str, fingerprints: Mapping[str, str], text_hashes: pa.ChunkedArray) -> str:
-    return digest([SCORER_VERSION, model, fingerprints, text_hashes.to_pylist()])
+def _version(model: str, fingerprints: Mapping[str, str], row_keys: list[str]) -> str:
+    return digest([SCORER_VERSION, model, fingerprints, row_keys])

@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 from groundlens_ops.arrays import Ints, Mask
 from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.geometry.heldout import recode
+from groundlens_ops.schema.columns import detector_inputs
 from groundlens_ops.schema.hashing import hashes, text_hashes
+from groundlens_ops.schema.text import as_text
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,24 @@ class Examples:
         return cls._in_order(rows.filter(~is_skipped(rows["response"], skip_patterns)))
 
     @classmethod
-    def with_hashes(cls, rows: pa.Table, wanted: pa.ChunkedArray) -> Self:
-        """Take the rows that an earlier call of `of` took, by their text hashes."""
-        return cls._in_order(rows.filter(pc.is_in(text_hashes(rows), wanted.combine_chunks())))
+    def with_keys(cls, rows: pa.Table, wanted: Sequence[str]) -> Self:
+        """Take the rows that an earlier call of `of` took, by their `row_keys`."""
+        keys = _row_keys(rows.append_column("text_hash", text_hashes(rows)))
+        return cls._in_order(rows.filter(pc.is_in(keys, pa.array(wanted, pa.string()))))
 
     @classmethod
     def _in_order(cls, rows: pa.Table) -> Self:
         rows = rows.append_column("text_hash", text_hashes(rows))
+        rows = rows.take(pc.sort_indices(_row_keys(rows)))  # for rows that tie below
         keys = [name for name in ("text_hash", "grounded", "group") if name in rows.column_names]
         rows = rows.sort_by([(name, "ascending") for name in keys])
         labelled = "grounded" in rows.column_names
         verified = rows["grounded"].to_numpy() if labelled else np.ones(len(rows))
         return cls(rows, _groups(rows), verified.astype(bool))
+
+    def row_keys(self) -> list[str]:
+        """Return a hash of all that the detectors see of each row."""
+        return _row_keys(self.rows).to_pylist()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -48,6 +56,11 @@ class Examples:
         return type(self)(
             self.rows.filter(chosen), recode(self.groups[chosen]), self.verified[chosen]
         )
+
+
+def _row_keys(rows: pa.Table) -> pa.Array:
+    further = [as_text(rows[name]).fill_null("") for name in detector_inputs(rows.column_names)]
+    return hashes([rows["text_hash"], *further]) if further else rows["text_hash"]
 
 
 def _groups(rows: pa.Table) -> Ints:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.registry import input_columns
 from groundlens_ops.digests import digest
 from groundlens_ops.domains import DEFAULT_DOMAIN, normalise
 from groundlens_ops.errors import InputError
@@ -74,7 +75,7 @@ def reading_digest(settings: Settings) -> str:
     """Return a hash, of no password, that is equal for settings that read the same reference."""
     how = settings.reference.model_dump(exclude={"source"}, exclude_defaults=True)
     where = str(locate(settings.reference.source or "."))
-    return digest([where, how, sorted(suite_columns(settings))])
+    return digest([where, how, _columns_to_read(settings).parts])
 
 
 def row_hashes(rows: pa.Table) -> list[str]:
@@ -84,4 +85,5 @@ def row_hashes(rows: pa.Table) -> list[str]:
 
 def _columns_to_read(settings: Settings) -> ColumnRequest:
     ours = ColumnRequest.inputs(settings.reference, without=("event_time", "updated_at"))
+    ours = ours.with_detector_inputs(input_columns(settings))
     return replace(ours, parts=(*ours.parts, *sorted(suite_columns(settings))))

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from groundlens_ops.config import Settings
+from groundlens_ops.detectors.registry import input_columns
 from groundlens_ops.digests import digest
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
@@ -17,7 +18,8 @@ from groundlens_ops.io.files.formats import write_file
 from groundlens_ops.io.storage import Place
 from groundlens_ops.reference.pairs import Reference, row_hashes
 from groundlens_ops.reference.user_suite import read_suite
-from groundlens_ops.schema.text import as_text
+from groundlens_ops.schema.columns import DETECTOR_INPUT, detector_inputs
+from groundlens_ops.schema.text import as_text, has_text
 
 log = logging.getLogger(__name__)
 
@@ -74,21 +76,39 @@ def validate(
     """Validate all domains, or `only` these. Rows without one are quarantined under the name ""."""
     domains = _chosen_domains(reference, only)
     failures = _failed_expectations(reference, settings)
-    reasons = dict(failures["rows"])
+    failed = dict(failures["rows"])
     rows = reference.rows.append_column("row", pa.array(np.arange(1, len(reference.rows) + 1)))
     rows = rows.combine_chunks()
     ids = as_text(rows["id"]) if "id" in rows.column_names else pa.nulls(len(rows), pa.string())
     validated = []
     for name, positions in domains.items():
+        needed = [DETECTOR_INPUT + column for column in input_columns(settings, name)]
+        unneeded = set(detector_inputs(rows.column_names)) - set(needed)
+        reasons = _empty_cells(rows, needed) | failed
         sound = np.array([at for at in positions if at not in reasons], np.int64)
         bad = np.array([at for at in positions if at in reasons], np.int64)
         quarantined = pa.table(
             [bad + 1, ids.take(bad), [reasons[at] for at in bad]], schema=_QUARANTINE
         )
         validated.append(
-            ValidatedPairs(name, rows.take(sound), quarantined, tuple(failures["table"]))
+            ValidatedPairs(
+                name,
+                rows.take(sound).drop_columns(list(unneeded)),
+                quarantined,
+                tuple(failures["table"]),
+            )
         )
     return validated
+
+
+def _empty_cells(rows: pa.Table, columns: Sequence[str]) -> dict[int, str]:
+    """Return by position the rows that lack a value for a detector, with that as their reason."""
+    return {
+        position: f"{column.removeprefix(DETECTOR_INPUT)} is empty"
+        for column in columns
+        if column in rows.column_names
+        for position in np.flatnonzero(~np.array(has_text(as_text(rows[column])))).tolist()
+    }
 
 
 def _chosen_domains(reference: Reference, only: Collection[str] | None) -> dict[str, list[int]]:

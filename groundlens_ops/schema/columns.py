@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import get_args
 
 from groundlens_ops.config import InputColumn, SourceSettings
 from groundlens_ops.errors import InputError
 
+# A column that a detector asks for is read under this prefix, so that it clashes with none of ours.
+DETECTOR_INPUT = "_detector:"
 REQUIRED = ("question", "response")
 _OTHER_NAMES = {
     "question": ("prompt", "query", "user_input"),
@@ -18,6 +20,11 @@ _OTHER_NAMES = {
 _LOOKS_LIKE_NAME = re.compile(r"\s*[\w.-]{1,40}( \w+)?\s*")
 # An error lists no more of a table's columns than this, so that it stays readable.
 _MOST_NAMES_LISTED = 30
+
+
+def detector_inputs(names: Iterable[str]) -> list[str]:
+    """Return those of a standard table's columns that detectors asked for."""
+    return sorted(name for name in names if name.startswith(DETECTOR_INPUT))
 
 
 def fold(name: str) -> str:
@@ -45,6 +52,10 @@ class ColumnRequest:
         parts = tuple(part for part in get_args(InputColumn) if part not in without)
         named = {str(part): name for part, name in settings.columns.items() if part in parts}
         return cls(parts, REQUIRED, named, settings.passthrough)
+
+    def with_detector_inputs(self, names: Iterable[str]) -> "ColumnRequest":
+        """Also look for these columns. None is required, since only some domains may need it."""
+        return replace(self, parts=(*self.parts, *(DETECTOR_INPUT + name for name in names)))
 
     def recognises(self, header: Sequence[str]) -> int:
         """Count the required parts for which this row names a column."""
@@ -92,7 +103,9 @@ class ColumnRequest:
 
     def _names(self, part: str) -> tuple[str, ...]:
         """Return the names that the part's column may have, with the preferred name first."""
-        return (self.named[part],) if part in self.named else (part, *_OTHER_NAMES.get(part, ()))
+        if part in self.named:
+            return (self.named[part],)
+        return (part.removeprefix(DETECTOR_INPUT), *_OTHER_NAMES.get(part, ()))
 
 
 def _find_column(header: Sequence[str], names: Sequence[str], part: str) -> str | None:

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.config import Settings, Shard
+from groundlens_ops.detectors.registry import input_columns
 from groundlens_ops.errors import InputError
 from groundlens_ops.io.databases.database import Bounds
 from groundlens_ops.io.locations import open_source
 from groundlens_ops.schema.arrow import empty
-from groundlens_ops.schema.columns import ColumnRequest
+from groundlens_ops.schema.columns import ColumnRequest, detector_inputs
 from groundlens_ops.schema.hashing import hashes, text_hashes
 from groundlens_ops.schema.ids import identity
 from groundlens_ops.schema.rows import standardise
@@ -38,10 +39,12 @@ def open_responses(
     Where the input has no `id`, each row's position from 0 serves as one.
     """
     request = ColumnRequest.inputs(settings.responses, without=("group", "grounded"))
+    request = request.with_detector_inputs(input_columns(settings))
     with open_source(settings.responses, request, table, bounds) as source:
         rows = standardise(replace(source, batches=rebatched(source.batches)), settings.responses)
         scored_schema(rows.schema, settings.responses.passthrough)  # refuses clashing names
         carried = [n for n in ("event_time", *settings.responses.passthrough) if n in rows.origins]
+        carried += detector_inputs(rows.origins)
 
         def completed(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
             start = 0
@@ -94,7 +97,7 @@ def in_shard(batch: pa.Table, shard: Shard | None) -> pa.Table:
 
 
 def _source_hashes(batch: pa.Table, carried: Sequence[str]) -> pa.Array:
-    """Hash the columns that are copied to the output, so that a change to them is noticed too."""
+    """Hash the columns that are copied or measured, so that a change to them is noticed too."""
     if not carried:
         return pa.nulls(len(batch), pa.string())
     texts = [pc.binary_join_element_wise("=", as_text(batch[name]), "") for name in carried]

@@ -19,7 +19,7 @@ from groundlens_ops.dagster import Chain
 from groundlens_ops.errors import GroundlensError, InputError
 from tests.test_docs import blocks
 
-[EXAMPLE], [SETTINGS] = (blocks("docs/detectors.md", kind) for kind in ("python", "toml"))
+EXAMPLE, SETTINGS = (blocks("docs/detectors.md", kind)[-1] for kind in ("python", "toml"))
 
 
 @pytest.fixture
