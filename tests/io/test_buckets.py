@@ -1,13 +1,8 @@
-import asyncio
 import os
-import signal
 import subprocess
 import sys
-import tempfile
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -109,29 +104,43 @@ def test_ctrl_c_during_a_rewrite_leaves_the_old_rows(
     assert cli(*job)["unchanged"] == 6
 
 
-@pytest.mark.parametrize("store_fixture", ["bucket", "container"])
-def test_ctrl_c_during_an_upload_commits_nothing(request, monkeypatch, store_fixture):
-    place = Place.at(f"{request.getfixturevalue(store_fixture)}/a")
-    place.write(b"old")
-    upload, interrupted, ended = place.fs._put_file, asyncio.Event(), threading.Event()
+# A real signal, so it gets a process of its own: pytest's has every other test's native handlers.
+INTERRUPTED_UPLOAD = """
+import asyncio, signal, sys, tempfile, threading
+from groundlens_ops.io.storage import Place
 
-    async def interrupted_upload(*arguments, **options):
-        try:
-            await asyncio.sleep(0.2)  # until the caller waits for the result
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            await interrupted.wait()
-            await upload(*arguments, **options)
-        finally:
-            ended.set()
+place = Place.at(sys.argv[1])
+upload, interrupted, ended = place.fs._put_file, asyncio.Event(), threading.Event()
 
-    monkeypatch.setattr(place.fs, "_put_file", interrupted_upload)
-    # The temporary file stays, as an upload that has opened it can go on reading it.
-    monkeypatch.setattr(tempfile, "NamedTemporaryFile", lambda **_: Path("whole").open("wb"))  # noqa: SIM115
-    with pytest.raises(KeyboardInterrupt):
-        place.write(b"new")
+async def interrupted_upload(*arguments, **options):
+    try:
+        await asyncio.sleep(0.2)  # until the caller waits for the result
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        await interrupted.wait()
+        await upload(*arguments, **options)
+    finally:
+        ended.set()
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+place.fs._put_file = interrupted_upload
+# The temporary file stays, as an upload that has opened it can go on reading it.
+tempfile.NamedTemporaryFile = lambda **_: open("whole", "wb")
+try:
+    place.write(b"new")
+except KeyboardInterrupt:
     place.fs.loop.call_soon_threadsafe(interrupted.set)
     ended.wait()
-    assert place.read() == b"old"
+    print("interrupted")
+"""
+
+
+@pytest.mark.parametrize("store_fixture", ["bucket", "container"])
+def test_ctrl_c_during_an_upload_commits_nothing(request, store_fixture):
+    location = f"{request.getfixturevalue(store_fixture)}/a"
+    Place.at(location).write(b"old")
+    command = [sys.executable, "-c", INTERRUPTED_UPLOAD, location]
+    assert subprocess.check_output(command, text=True) == "interrupted\n"
+    assert Place.at(location).read() == b"old"
 
 
 @pytest.mark.parametrize("write", [Place.write, Place.create])
