@@ -9,7 +9,7 @@ import torch
 
 from groundlens_ops.encoding.converted_models import ConversionError
 from groundlens_ops.encoding.models import PROBES, Parts
-from groundlens_ops.encoding.openvino_runtime import import_openvino
+from groundlens_ops.encoding.openvino_runtime import import_openvino, openvino_core
 
 # OpenVINO says this of an operation that it lacks. Its other errors may hide a failed allocation.
 _UNSUPPORTED = "No conversion rule found"
@@ -32,7 +32,9 @@ def convert(parts: Parts, target: Path) -> None:
             model = ov.convert_model(
                 graph.eval(), example_input=example, input=[([-1, -1], ov.Type.i64)] * 2
             )
-            compiled = ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+            compiled = openvino_core().compile_model(
+                model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+            )
             # Tracing freezes the branches that the example took, so try other shapes.
             batches = [_example_batch([3]), _example_batch([min(window, _LONGEST_CHECKED), 17, 4])]
             results = [

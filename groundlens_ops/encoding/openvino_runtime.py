@@ -3,7 +3,7 @@
 import logging
 import sys
 import threading
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -29,9 +29,19 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
+@cache
+def openvino_core() -> Any:
+    """Return the process's one OpenVINO core, which is never destroyed.
+
+    Its CPU plugin gives the thread that loads it a stack for signal handlers. Cores that come and
+    go can leave that stack freed but still in use, and then Ctrl-C crashes the process.
+    """
+    return import_openvino().Core()
+
+
 def has_bf16() -> bool:
     """Tell whether this CPU computes in bfloat16 natively."""
-    return "BF16" in import_openvino().Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "BF16" in openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 class OpenVinoRuntime:
@@ -77,7 +87,7 @@ class OpenVinoRuntime:
             # Pinned jobs that share a machine would all choose the same cores.
             "ENABLE_CPU_PINNING": False,
         }
-        return import_openvino().Core().compile_model(self._model, "CPU", options)
+        return openvino_core().compile_model(self._model, "CPU", options)
 
     def _reproduces_probe(self, compiled: Any) -> bool:
         """Tell whether the compiled model gives the float32 results that were saved with it."""

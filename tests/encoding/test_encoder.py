@@ -192,3 +192,22 @@ def test_concurrent_starts_convert_once_and_later_ones_need_no_torch_or_hub(tmp_
 def test_a_folder_without_a_model_is_named(tmp_path):
     with pytest.raises(InputError, match="Cannot load the model"):
         encoder_for(model=tmp_path, backend="torch")
+
+
+@pytest.mark.slow
+def test_a_signal_is_handled_after_models_have_come_and_gone():
+    """OpenVINO is first used in one thread, and its models are dropped in another."""
+    script = """
+import gc, signal, threading
+from groundlens_ops.config import EncoderSettings
+from groundlens_ops.encoding import load_encoder, loading
+encoder = [load_encoder(EncoderSettings())]
+encoder[0].backend._runtime._compiled
+loading._load.cache_clear()
+dropping = threading.Thread(target=lambda: (encoder.clear(), gc.collect()))
+dropping.start(), dropping.join()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    load_encoder(EncoderSettings())
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "handled\n"
