@@ -27,20 +27,20 @@ class Examples:
     @classmethod
     def of(cls, rows: pa.Table, skip_patterns: Sequence[str] | None) -> Self:
         """Take the rows that claim something: those that scoring would not skip."""
-        return cls._in_order(rows.filter(~is_skipped(rows["response"], skip_patterns)))
+        rows = rows.filter(~is_skipped(rows["response"], skip_patterns))
+        return cls._in_order(rows.append_column("text_hash", text_hashes(rows)))
 
     @classmethod
     def with_keys(cls, rows: pa.Table, wanted: Sequence[str]) -> Self:
         """Take the rows that an earlier call of `of` took, by their `row_keys`."""
-        keys = _row_keys(rows.append_column("text_hash", text_hashes(rows)))
-        return cls._in_order(rows.filter(pc.is_in(keys, pa.array(wanted, pa.string()))))
+        rows = rows.append_column("text_hash", text_hashes(rows))
+        return cls._in_order(rows.filter(pc.is_in(_row_keys(rows), pa.array(wanted, pa.string()))))
 
     @classmethod
     def _in_order(cls, rows: pa.Table) -> Self:
-        rows = rows.append_column("text_hash", text_hashes(rows))
-        rows = rows.take(pc.sort_indices(_row_keys(rows)))  # for rows that tie below
-        keys = [name for name in ("text_hash", "grounded", "group") if name in rows.column_names]
-        rows = rows.sort_by([(name, "ascending") for name in keys])
+        names = [name for name in ("text_hash", "grounded", "group") if name in rows.column_names]
+        keys = rows.select(names).append_column("row_key", _row_keys(rows))
+        rows = rows.take(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]))
         labelled = "grounded" in rows.column_names
         verified = rows["grounded"].to_numpy() if labelled else np.ones(len(rows))
         return cls(rows, _groups(rows), verified.astype(bool))
