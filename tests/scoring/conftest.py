@@ -44,3 +44,8 @@ def output(request, cli, store):
     kind = request.param
     is_file = kind in {"csv", "parquet"}
     return Output(kind, f"out.{kind}" if is_file else request.getfixturevalue(kind).url, cli)
+
+
+def on(*kinds):
+    """Run a test with just these kinds of `output`."""
+    return pytest.mark.parametrize("output", kinds, indirect=True)

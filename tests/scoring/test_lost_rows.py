@@ -7,9 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-
-def on(*kinds):
-    return pytest.mark.parametrize("output", kinds, indirect=True)
+from tests.scoring.conftest import on
 
 
 def counts(result):

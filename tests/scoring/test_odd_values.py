@@ -7,16 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from tests.scoring.conftest import on
+
 NOT_UTF8 = pa.array([b"It rains.", b"caf\xe9"])
 
 
 def two_rows(**columns):
     texts = {"question": ["Is it dry?"] * 2, "response": ["It rains."] * 2}
     return pa.table({"id": ["a", "b"], "domain": ["billing"] * 2, **texts, **columns})
-
-
-def on(*kinds):
-    return pytest.mark.parametrize("output", kinds, indirect=True)
 
 
 @on("parquet")
