@@ -1,0 +1,116 @@
+"""A number with its sign, currency, scale and unit."""
+
+import re
+from functools import lru_cache
+
+from groundlens_ops.detectors.values.codes import read_code
+from groundlens_ops.detectors.values.numerals import NUMERAL, Number, read_numeral
+from groundlens_ops.detectors.values.records import CACHED_READINGS, Kind, Reading
+from groundlens_ops.detectors.values.units import (
+    CURRENCY_SIGNS,
+    FILLERS,
+    MONEY_SCALES,
+    NO_UNIT,
+    SCALES,
+    SECOND_UNITS,
+    UNITS,
+)
+from groundlens_ops.detectors.values.wordlists import SPACE, WORD_END, any_of, lower
+
+_GAP = rf"(?:{SPACE}|-)?"
+_UNIT_NAMES = any_of([*UNITS, "b"]).replace(r"\ ", "[ -]")
+# What follows a number, in lower case. It matches the empty text too.
+SUFFIX = re.compile(
+    r"(?:(?P<ordinal>st|nd|rd|th|\.?ª|\.º|er|ème)(?!\w)|(?P<decade>(?<=\d0)['’]?s|er\b|年代)(?![a-z])"
+    r"|(?P<times>x|-?fold)(?![a-z])|"
+    rf"(?:\+?{_GAP}(?!千[米克])(?P<scale>{any_of(SCALES)}){WORD_END})?"
+    rf"(?:\+?{_GAP}(?:{any_of(FILLERS)}[ -]?)?(?P<unit>{_UNIT_NAMES}){WORD_END}"
+    # "5 € 6" has one price, and in "5 B-52s" the letter starts a code.
+    r"(?!(?<=[ ][$£€])\d|(?<=[ ][a-z])(?:-?\d|[-.'’&][a-z])))?)"
+)
+_NUMERAL = re.compile(NUMERAL)
+_FIRST_YEAR, _LAST_YEAR = 1000, 2100
+
+
+def match_quantity(lowered: str, start: int) -> tuple[int, int] | None:
+    """Return the offsets at which the numeral at `start` ends, and its scale and unit do."""
+    numeral = _NUMERAL.match(lowered, start)
+    return numeral and (numeral.end(), suffix_end(lowered, numeral.end()))
+
+
+def suffix_end(lowered: str, start: int) -> int:
+    """Return the offset at which the scale and the unit that start at `start` end."""
+    suffix = SUFFIX.match(lowered, start)
+    return suffix.end() if suffix else start
+
+
+@lru_cache(maxsize=CACHED_READINGS)
+def read_quantity(
+    numeral: str, suffix: str, currency: str | None, negative: bool
+) -> tuple[Reading, int]:
+    """Return the meaning of a number in digits, and how much of `suffix` belongs to it."""
+    number = read_numeral(numeral)
+    if negative:
+        second_value = number.second_value and -number.second_value
+        number = Number(-number.value, number.rounding, second_value)
+    is_year = (
+        len(numeral) == 4 and numeral.isdecimal() and _FIRST_YEAR <= number.value <= _LAST_YEAR
+    )
+    if not currency:
+        if suffix == "G":  # 5G is no weight
+            return read_code(numeral + suffix), 1
+        if is_year and suffix.strip() in ("", "年"):
+            year = Reading(Kind.YEAR, number.value, number.value)
+            return year.or_else(Kind.DURATION if suffix else Kind.PLAIN, _years(year, suffix)), len(
+                suffix
+            )
+        if suffix in ("s", "'s", "’s", "er", "年代") and numeral.isdecimal() and numeral[-1] == "0":
+            return _read_decade(number.value), len(suffix)
+    return with_suffix(number, suffix, currency)
+
+
+def _years(year: Reading, suffix: str) -> float:
+    return UNITS["年"].amount(year.amount) if suffix else year.amount
+
+
+def _read_decade(number: float) -> Reading:
+    if number >= _FIRST_YEAR:
+        return Reading(Kind.YEAR, number, number, years=10 if number % 100 else 100)
+    # "30s" may be half a minute.
+    return Reading(Kind.YEAR, 1900 + number, number, years=10).or_else(Kind.DURATION, number)
+
+
+@lru_cache(maxsize=CACHED_READINGS)
+def with_suffix(number: Number, suffix: str, currency: str | None = None) -> tuple[Reading, int]:
+    """Return the meaning of a number with a scale and unit, and how much of `suffix` they take."""
+    parts = SUFFIX.match(lower(suffix))
+    assert parts
+    if parts["ordinal"]:
+        return Reading(Kind.ORDINAL, number.value, number.value), parts.end()
+    scale_name, name = parts["scale"], (parts["unit"] or "").replace("-", " ")
+    name = name if name in UNITS else parts["unit"]
+    scale, unit, length = SCALES.get(scale_name, 1.0), UNITS.get(name, NO_UNIT), parts.end()
+    if currency:
+        if not scale_name and name in MONEY_SCALES or scale_name == "mil":
+            scale = MONEY_SCALES[scale_name or name]
+        elif unit.kind != Kind.MONEY:  # as in "a $5 day pass"
+            length = max(parts.end("scale"), 0)
+        unit, name = CURRENCY_SIGNS[currency], ""
+    elif suffix in (" S", " B", " b", " T", " G", " H"):  # as in an address
+        unit, name, length = NO_UNIT, "", 0
+    elif suffix in ("M", "B", "b"):
+        scale, unit, name = MONEY_SCALES[name], NO_UNIT, ""
+
+    stated = number.value * scale
+    reading = Reading(
+        unit.kind, unit.amount(stated), number.value, scale, unit.size, number.rounding,
+        unit.currencies, spelled=number.spelled,
+    )  # fmt: skip
+    if number.second_value is not None:
+        return reading.or_else(unit.kind, unit.amount(number.second_value * scale)), length
+    if second := SECOND_UNITS.get(name):
+        reading = reading._replace(currencies=second.currencies)
+        return reading.or_else(second.kind, second.amount(stated)), length
+    if suffix == "M":
+        return reading.or_else(Kind.LENGTH, number.value), length
+    return reading, length
