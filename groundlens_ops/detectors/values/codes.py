@@ -37,6 +37,8 @@ def read_code(code: str) -> Reading:
     if len(numbers) == 1 and len(numbers[0]) < 16:
         # So that "order A-1042" has to do with "order 1042".
         reading = reading._replace(digits=float(numbers[0]))
+    if re.fullmatch("q[1-4]", bare):  # "Q3" is "the third quarter"
+        return reading.or_else(Kind.ORDINAL, reading.digits)
     if (
         bare.isdecimal()
         and _PHONE_DIGITS < len(bare) < 14

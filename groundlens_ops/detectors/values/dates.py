@@ -1,5 +1,6 @@
 """Dates and times of day."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import lru_cache
@@ -76,9 +77,14 @@ def date(year: int, month: int, day: int) -> Reading | None:
     return None
 
 
-def time_of_day(minutes: float) -> Reading:
-    """Return the reading of a time that is so many minutes after midnight."""
-    return Reading(Kind.TIME, minutes % (2 * HALF_A_DAY), minutes // 60)
+def time_of_day(minutes: float, hour: float = math.nan) -> Reading:
+    """Return the time so many minutes after midnight. Give `hour` as a 12-hour clock wrote it."""
+    return Reading(Kind.TIME, minutes % (2 * HALF_A_DAY), hour)
+
+
+def in_either_half(time: Reading) -> Reading:
+    """Return a time that may also be meant twelve hours later."""
+    return time.or_else(Kind.TIME, time_of_day(time.amount + HALF_A_DAY).amount)
 
 
 @lru_cache(maxsize=CACHED_READINGS)
@@ -117,13 +123,11 @@ def _read_clock(match: re.Match[str]) -> Reading | None:
     if hour > 24 or not (match["minute"] or match["half"] or match["named"]):
         return None
     if match["half"] and hour <= 12:
-        reading = time_of_day(hour % 12 * 60 + minute + HALF_A_DAY * (match["half"] == "p"))
-        return reading._replace(digits=hour)
-    reading = time_of_day(hour * 60 + minute)
+        return time_of_day(hour % 12 * 60 + minute + HALF_A_DAY * (match["half"] == "p"), hour)
     # "05:30", "5:0" and "5:30:00" are from a 24-hour clock, but "5:30" may be in the afternoon.
     if hour > 12 or match["hour"][0] == "0" or match["minute"] == "0" or match["seconds"]:
-        return reading
-    return reading.or_else(Kind.TIME, time_of_day(reading.amount + HALF_A_DAY).amount)
+        return time_of_day(hour * 60 + minute)
+    return in_either_half(time_of_day(hour * 60 + minute, hour))
 
 
 _Reader = Callable[[re.Match[str]], Reading | None]

@@ -51,7 +51,8 @@ _BEFORE_DIGITS = re.compile(
     rf"|(?P<ordinal> ?第)"
     r"|(?P<point>\.(?![\w.)]))?(?P<inner_minus>[-−](?=[$€£]))?"
     rf"(?: ?(?P<currency>{_backwards(CURRENCY_SIGNS)}))?"
-    r"(?P<minus>[-−](?![^\s(\[=:~])(?! [\d%]))?"
+    # A dash that follows another value, as in "6-8" and "6 -8", makes a range.
+    r"(?P<minus>[-−](?=[\s(\[=:~])(?! \Z))?"
     rf"(?P<code>(?<=\d)(?:(?:[-_](?!{_backwards(_NOT_CODES)}))?[a-z]{{1,12}}(?!{LETTER})))?)"
     + _HEDGE
 )
@@ -65,9 +66,9 @@ def find_values(text: str) -> list[tuple]:
     starts = [match.start() for match in _DIGITS.finditer(lowered)]
     starts += number_word_starts(lowered)
     starts.sort()
-    backwards, size = lowered[::-1], len(text)
+    backwards, size = lowered[::-1] + "\n", len(text)
     values: list[tuple] = []
-    last, last_end = None, 0
+    last, last_end = None, -1
     for first in starts:
         if first < last_end:
             continue

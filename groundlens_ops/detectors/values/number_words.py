@@ -44,8 +44,8 @@ _PARTS = by_word({"half": 2, "third(s)": 3, "quarter(s) fourths": 4, "fifth(s)":
 _FIXED = {
     "twice": Reading(Kind.PLAIN, 2, 2, spelled=True),
     "thrice": Reading(Kind.PLAIN, 3, 3, spelled=True),
-    "noon": time_of_day(HALF_A_DAY)._replace(spelled=True),
-    "midnight": time_of_day(0)._replace(spelled=True),
+    "noon": time_of_day(HALF_A_DAY, 12)._replace(spelled=True),
+    "midnight": time_of_day(0, 12)._replace(spelled=True),
 }
 _FIRST_WORDS = frozenset(
     word.encode("latin-1") for word in [*_LANGUAGES, *_ORDINALS, *_FIXED, "half"]

@@ -1,9 +1,11 @@
 """What two neighbouring values say about each other, as the ends of "10 to 15 minutes" do."""
 
+import math
 from functools import lru_cache
 
-from groundlens_ops.detectors.values.dates import HALF_A_DAY, time_of_day
+from groundlens_ops.detectors.values.dates import HALF_A_DAY, in_either_half, time_of_day
 from groundlens_ops.detectors.values.records import CACHED_READINGS, NO_KIND, Kind, Reading
+from groundlens_ops.detectors.values.units import FAHRENHEIT
 from groundlens_ops.detectors.values.wordlists import words
 
 _RANGE_LINKS = frozenset(
@@ -22,8 +24,8 @@ def link(left: Reading, between: str, right: Reading) -> tuple[Reading, Reading]
     if between not in _RANGE_LINKS:
         return left, right
     if right.kind == Kind.TIME:
-        return _link_times(left, right)
-    if left.kind == Kind.YEAR and _is_count(right, 99) and between in "-–":  # 2019-20
+        return _start_time(left, right), right
+    if left.kind == Kind.YEAR and _is_count(right, 99) and between in ("-", "–"):  # 2019-20
         year = left.amount // 100 * 100 + right.amount
         if year > left.amount:
             return left, right._replace(kind=Kind.YEAR, amount=year, rounding=0.0)
@@ -63,26 +65,22 @@ def _takes_unit(left: Reading, right: Reading) -> bool:
 
 
 def _in_unit_of(model: Reading, value: Reading, scale: float) -> Reading:
-    """Return the value in the other's unit."""
-    # A difference from the model also holds for temperatures, whose zero is not the same in all units.
+    """Return the value with the given scale, and with the unit of `model`."""
     stated, model_stated = value.digits * scale, model.digits * model.scale
-    is_temperature = model.kind == Kind.TEMPERATURE
-    amount = (
-        model.amount + (stated - model_stated) * model.unit
-        if is_temperature
-        else stated * model.unit
-    )
+    if model.kind == Kind.TEMPERATURE:
+        # Temperatures differ in their zero, and their second meaning is Fahrenheit.
+        amount = model.amount + (stated - model_stated) * model.unit
+        second_amount = FAHRENHEIT.amount(stated)
+    else:
+        amount = stated * model.unit
+        second_amount = model.second_amount * stated / (model_stated or math.nan)
+    currencies = value.currencies if value.kind == Kind.MONEY else model.currencies
     shared = value._replace(
-        kind=model.kind, amount=amount, scale=scale, unit=model.unit,
-        currencies=value.currencies if value.kind == Kind.MONEY else model.currencies,
-    )  # fmt: skip
-    if model.second_kind == NO_KIND or not model_stated:
-        return shared
-    if is_temperature:  # "degrees" alone, whose second meaning is Fahrenheit
-        return shared.or_else(
-            model.second_kind, model.second_amount + (stated - model_stated) * 5 / 9
-        )
-    return shared.or_else(model.second_kind, model.second_amount * stated / model_stated)
+        kind=model.kind, amount=amount, scale=scale, unit=model.unit, currencies=currencies
+    )
+    if model.second_kind == NO_KIND:
+        return shared.or_else(NO_KIND, math.nan)
+    return shared.or_else(model.second_kind, second_amount)
 
 
 def _on_day(date: Reading, day: Reading) -> Reading:
@@ -90,16 +88,16 @@ def _on_day(date: Reading, day: Reading) -> Reading:
     return on_day.or_else(day.kind, day.amount)
 
 
-def _link_times(left: Reading, right: Reading) -> tuple[Reading, Reading]:
+def _start_time(left: Reading, end: Reading) -> Reading:
+    """Return the start of a span of time, in the half of the day that its end suggests."""
     if left.kind == Kind.PLAIN and _is_count(left, 24):
-        left = time_of_day(left.amount * 60)._replace(spelled=left.spelled)
+        left = time_of_day(left.amount * 60, left.amount)._replace(spelled=left.spelled)
     elif left.kind != Kind.TIME or left.second_kind == NO_KIND:
-        return left, right
-    if right.second_kind != NO_KIND:
-        return left.or_else(Kind.TIME, time_of_day(left.amount + HALF_A_DAY).amount), right
-    if right.digits > 12 or right.digits == 0:  # a 24-hour clock
-        return left.or_else(NO_KIND, float("nan")), right
+        return left
+    if math.isnan(end.digits) or left.digits > 12:  # a 24-hour clock
+        return left.or_else(NO_KIND, math.nan)
+    if end.second_kind != NO_KIND:
+        return in_either_half(left)
     # The start is less than half a day before the end: "9 to 11 pm", but "9 to 5 pm".
-    length = (right.amount - left.amount) % HALF_A_DAY or HALF_A_DAY
-    start = time_of_day(right.amount - length)
-    return start._replace(digits=left.digits, spelled=left.spelled), right
+    length = (end.amount - left.amount) % HALF_A_DAY or HALF_A_DAY
+    return time_of_day(end.amount - length, left.digits)._replace(spelled=left.spelled)

@@ -134,11 +134,11 @@ _SIZES: dict[Kind, dict[str, float]] = {
     Kind.POWER: {"watt(s)": 1, "kw kilowatt(s)": 1e3, "mw megawatt(s)": 1e6, "gw gigawatt(s)": 1e9},
 }  # fmt: skip
 
-_CELSIUS, _FAHRENHEIT = Unit(Kind.TEMPERATURE), Unit(Kind.TEMPERATURE, 5 / 9, zero=32)
+_CELSIUS, FAHRENHEIT = Unit(Kind.TEMPERATURE), Unit(Kind.TEMPERATURE, 5 / 9, zero=32)
 _DEGREES = "° º degree(s) deg grad grado(s) 度 درجة"
-_TEMPERATURES = by_word({f"{_DEGREES} ℃ 摄氏度": _CELSIUS, "℉ 华氏度": _FAHRENHEIT}) | {
+_TEMPERATURES = by_word({f"{_DEGREES} ℃ 摄氏度": _CELSIUS, "℉ 华氏度": FAHRENHEIT}) | {
     degrees + name: unit
-    for name, unit in by_word({"c celsius centigrade": _CELSIUS, "f fahrenheit": _FAHRENHEIT}).items()
+    for name, unit in by_word({"c celsius centigrade": _CELSIUS, "f fahrenheit": FAHRENHEIT}).items()
     for degrees in ("", "°", "º", "° ", "degree ", "degrees ", "deg ", "grad ", "grados ")
 }  # fmt: skip
 
@@ -155,7 +155,7 @@ UNITS = (
 )
 # What else an ambiguous name may mean.
 SECOND_UNITS = by_word({
-    "pound(s) pfund libra(s)": _money("gbp"), "m": Unit(Kind.PLAIN, 1e6), _DEGREES: _FAHRENHEIT,
+    "pound(s) pfund libra(s)": _money("gbp"), "m": Unit(Kind.PLAIN, 1e6), _DEGREES: FAHRENHEIT,
     "ton(s)": Unit(Kind.MASS, 2000 * _POUND), "oz ounce(s)": UNITS["fl oz"], "c": UNITS["cup"],
 })  # fmt: skip
 # These may stand between a number and its unit, as in "14 working days".
