@@ -123,11 +123,10 @@ def _may_stand_for(
     hedged = claim["hedged"] & ~(source["hedged"] & (claim["bound"] != 0))
     tolerance = np.maximum(_rounding(claim), _CONVERSION * converted)
     tolerance = np.maximum(tolerance, _ABOUT * (hedged & (claim["bound"] == 0)))
-    beyond = excess * claim["bound"]
-    within_bound = hedged & (beyond > 0) & (beyond <= _PAST_A_BOUND * size)
-    return within_bound | (np.abs(excess) < tolerance * size) & ~(
-        hedged & (beyond < 0) & ~np.asarray(converted)
-    )
+    beyond = excess * claim["bound"] * hedged
+    # "Over 200" is false for 199.6, though that rounds to 200.
+    is_close = (np.abs(excess) < tolerance * size) & ((beyond >= 0) | converted)
+    return is_close | (beyond > 0) & (beyond <= _PAST_A_BOUND * size)
 
 
 def _rounding(claim: _Fields) -> Floats:

@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable
 from functools import lru_cache
 
-from groundlens_ops.detectors.values.records import CACHED_READINGS, Kind, Reading
-from groundlens_ops.detectors.values.wordlists import WORD_END, any_of, by_word
+from groundlens_ops.detectors.values.records import CACHED_READINGS, Found, Kind, Reading
+from groundlens_ops.detectors.values.units import SCALES
+from groundlens_ops.detectors.values.wordlists import WORD_END, any_of, by_word, lower
 
 MONTHS = by_word({
     "jan(uary,uar,vier,eiro,uari) enero gennaio يناير كانون_الثاني": 1,
@@ -26,12 +26,16 @@ HALF_A_DAY = 12 * 60
 
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th|er)?"
 _YEAR = r"(?P<year>(?=[12١٢])\d{4})(?!\d)"
-_HALF = r" ?(?P<half>[ap])(?:\. ?m\b\.?|m\b)"
+_AFTER_HOUR = re.compile(r" ?(?P<half>[ap])(?:\. ?m\b\.?|m\b)|(?P<named> o['’]clock| uhr\b)")
 # The patterns are for text in lower case, from a value's first digit on.
 _MONTH_NAMED = re.compile(
-    rf"{_DAY}\.?(?:[ -]| of | de |)(?P<month>{any_of(MONTHS)}){WORD_END}(?:\.?(?:,? |-| del? ){_YEAR})?"
+    rf"{_DAY}\.?(?:[ -]| of | de |)(?P<month>{any_of(MONTHS)}){WORD_END}"
+    rf"(?:\.?(?:,? |-| del? ){_YEAR})?"
 )
-_AFTER_MONTH = re.compile(rf"{_DAY}(?!\w|[.,:]\d| ?%)(?:(?:, ?| | , ){_YEAR})?")
+_AFTER_MONTH = re.compile(
+    rf"{_DAY}(?:(?: ?, ?| ){_YEAR}|(?!\w|[.,:]\d| ?%| {any_of(SCALES)}{WORD_END}))"
+)
+_ORDINAL_DAY = re.compile(r"\d+[a-z]")
 _YEAR_ALONE = re.compile(_YEAR)
 _NUMERIC = re.compile(r"(\d{4}|\d\d?)([-./])(\d\d?)\2(\d{4}|\d\d?)(?![-./]?\d)")
 _YEAR_AND_MONTH = re.compile(r"(?P<month>\d\d?)/(?P<year>(?:19|20)\d\d)(?!\d)")
@@ -41,8 +45,8 @@ _CHINESE = re.compile(
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)"
     rf"(?:(?::|h(?=\d\d\b)|\.(?=\d\d ?(?:[ap]\.?m\b|uhr)))(?P<minute>[0-5]\d|0)(?!\d)"
-    r"(?P<seconds>:[0-5]\d(?:\.\d{1,9})?z?)?)?"
-    rf"(?:{_HALF}|(?P<named> o['’]clock| uhr\b))?"
+    r"(?P<seconds>:[0-5]\d(?:\.\d{1,9})?(?:z|\+\d\d:\d\d)?)?)?"
+    rf"(?:{_AFTER_HOUR.pattern})?"
 )
 # One cheap test, which most numbers fail, for whether any of the patterns above is worth a try.
 MAY_BE_MOMENT = (
@@ -51,23 +55,37 @@ MAY_BE_MOMENT = (
 )
 
 
-def match_moment(lowered: str, start: int) -> tuple[Reading, int] | None:
-    """Return the date or time whose first digit is at `start`, and the offset of its end."""
-    for pattern, read in _READERS:
-        if (match := pattern.match(lowered, start)) and (reading := _read(pattern, read, match[0])):
+def match_moment(text: str, lowered: str, start: int) -> Found | None:
+    """Return the date or time whose first digit is at `start`."""
+    for pattern in _READERS:
+        if (match := pattern.match(lowered, start)) and (reading := _read(pattern, match[0])):
+            if pattern is _MONTH_NAMED and _is_verb(text[slice(*match.span("month"))], match):
+                return None
             return reading, match.end()
     return None
 
 
-def match_after_month(lowered: str, start: int, month: int) -> tuple[Reading, int] | None:
-    """Return the date whose day or year follows a month's name, and the offset of its end."""
-    if match := _AFTER_MONTH.match(lowered, start):
-        reading = date(int(match["year"] or 0), month, int(match["day"]))
-    elif match := _YEAR_ALONE.match(lowered, start):
-        reading = date(int(match["year"]), month, 0)
-    else:
+def match_after_month(month: str, lowered: str, start: int) -> Found | None:
+    """Return the date whose day or year, at `start`, follows a month's name as it was written."""
+    match = _AFTER_MONTH.match(lowered, start) or _YEAR_ALONE.match(lowered, start)
+    if not match or _is_verb(month, match):
         return None
-    return reading and (reading, match.end())
+    parts = match.groupdict()
+    reading = date(int(parts["year"] or 0), MONTHS[lower(month)], int(parts.get("day") or 0))
+    return (reading, match.end()) if reading else None
+
+
+def match_spelled_hour(hour: int, lowered: str, start: int) -> Found | None:
+    """Return the time for an hour in words, if "pm", "o'clock" or the like follows at `start`."""
+    after = _AFTER_HOUR.match(lowered, start)
+    if after and (reading := _read(_CLOCK, f"{hour}{after[0]}")):
+        return reading._replace(spelled=True), after.end()
+    return None
+
+
+def _is_verb(month: str, match: re.Match[str]) -> bool:
+    """Tell whether "may" or "march" is no month, as in "5 may be enough" and "march 5 miles"."""
+    return month in ("may", "march", "mar") and not (match["year"] or _ORDINAL_DAY.match(match[0]))
 
 
 def date(year: int, month: int, day: int) -> Reading | None:
@@ -88,9 +106,9 @@ def in_either_half(time: Reading) -> Reading:
 
 
 @lru_cache(maxsize=CACHED_READINGS)
-def _read(pattern: re.Pattern[str], read: "_Reader", text: str) -> Reading | None:
+def _read(pattern: re.Pattern[str], text: str) -> Reading | None:
     match = pattern.fullmatch(text)
-    return match and read(match)
+    return _READERS[pattern](match) if match else None
 
 
 def _read_named_parts(match: re.Match[str]) -> Reading | None:
@@ -130,11 +148,10 @@ def _read_clock(match: re.Match[str]) -> Reading | None:
     return in_either_half(time_of_day(hour * 60 + minute, hour))
 
 
-_Reader = Callable[[re.Match[str]], Reading | None]
-_READERS: list[tuple[re.Pattern[str], _Reader]] = [
-    (_NUMERIC, _read_numeric),
-    (_CLOCK, _read_clock),
-    (_MONTH_NAMED, _read_named_parts),
-    (_YEAR_AND_MONTH, _read_named_parts),
-    (_CHINESE, _read_named_parts),
-]
+_READERS = {
+    _NUMERIC: _read_numeric,
+    _CLOCK: _read_clock,
+    _MONTH_NAMED: _read_named_parts,
+    _YEAR_AND_MONTH: _read_named_parts,
+    _CHINESE: _read_named_parts,
+}

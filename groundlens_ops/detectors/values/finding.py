@@ -1,6 +1,7 @@
 """Find the values in a text."""
 
 import re
+from collections.abc import Iterable
 
 from groundlens_ops.detectors.values.codes import CODE_TAIL, DIGIT_CODE, read_code
 from groundlens_ops.detectors.values.dates import (
@@ -9,11 +10,12 @@ from groundlens_ops.detectors.values.dates import (
     match_after_month,
     match_moment,
 )
-from groundlens_ops.detectors.values.number_words import match_number_words, number_word_starts
+from groundlens_ops.detectors.values.number_words import HAN_DIGITS
 from groundlens_ops.detectors.values.numerals import FRACTION_SIGNS
 from groundlens_ops.detectors.values.quantities import match_quantity, read_quantity
 from groundlens_ops.detectors.values.ranges import LINKS, link
 from groundlens_ops.detectors.values.records import Reading
+from groundlens_ops.detectors.values.spelled import match_spelled, spelled_starts
 from groundlens_ops.detectors.values.units import CURRENCY_SIGNS
 from groundlens_ops.detectors.values.wordlists import (
     LETTER,
@@ -37,9 +39,12 @@ _HEDGES = by_word({
 # Before a hyphen and a number, these words start no code: "mid-2020", "10-to-15".
 _NOT_CODES = words("mid early late pre post top under over sub to and or by of in for age(d) than")
 _LONGEST_LINK = 9
+# A value's start, its reading and its end.
+_Placed = tuple[int, Reading, int]
 
 
-def _backwards(names: list[str] | dict) -> str:
+def _backwards(names: Iterable[str]) -> str:
+    """Return a pattern for any of the whole words, in reversed text."""
     return any_of(name[::-1] for name in names) + WORD_END
 
 
@@ -48,8 +53,8 @@ _HEDGE = rf"(?: ?(?P<hedge>{_backwards(_HEDGES)}))?"
 _BEFORE_WORDS = re.compile(_HEDGE)
 _BEFORE_DIGITS = re.compile(
     rf"(?:(?:(?: ,?\.?| ed | fo |-)(?P<month>{_backwards(MONTHS)}))"
-    rf"|(?P<ordinal> ?第)"
-    r"|(?P<point>\.(?![\w.)]))?(?P<inner_minus>[-−](?=[$€£]))?"
+    rf"|(?P<ordinal> ?第)|(?P<version> {_backwards(['version', 'versión'])})"
+    r"|(?P<point>(?<=\d)\.(?=[^\w.)]))?(?P<inner_minus>[-−](?=[$€£]))?"
     rf"(?: ?(?P<currency>{_backwards(CURRENCY_SIGNS)}))?"
     # A dash that follows another value, as in "6-8" and "6 -8", makes a range.
     r"(?P<minus>[-−](?=[\s(\[=:~])(?! \Z))?"
@@ -57,15 +62,19 @@ _BEFORE_DIGITS = re.compile(
     + _HEDGE
 )
 _DIGITS = re.compile(rf"[\d{FRACTION_SIGNS}]\d*")
-_SPECIAL = re.compile(rf"(?P<moment>(?={MAY_BE_MOMENT}))?(?P<code>{DIGIT_CODE})?")
+_HAN_NUMERALS = re.compile(rf"[{HAN_DIGITS}][{HAN_DIGITS}零百千]*")
+_SHAPE = re.compile(rf"(?P<moment>(?={MAY_BE_MOMENT}))?(?P<code>{DIGIT_CODE})?")
 
 
 def find_values(text: str) -> list[tuple]:
     """Return the text's values as `VALUE` tuples, in order. None overlaps or crosses a line end."""
     lowered = lower(text)
     starts = [match.start() for match in _DIGITS.finditer(lowered)]
-    starts += number_word_starts(lowered)
+    starts += spelled_starts(lowered)
+    if not lowered.isascii():
+        starts += [match.start() for match in _HAN_NUMERALS.finditer(lowered)]
     starts.sort()
+    # The line end lets a pattern tell the start of the text from the end of the last value.
     backwards, size = lowered[::-1] + "\n", len(text)
     values: list[tuple] = []
     last, last_end = None, -1
@@ -73,7 +82,7 @@ def find_values(text: str) -> list[tuple]:
         if first < last_end:
             continue
         if lowered[first].isalpha():
-            spelled = match_number_words(lowered, first)
+            spelled = match_spelled(lowered, first)
             if not spelled:
                 continue
             before = _BEFORE_WORDS.match(backwards, size - first, size - last_end)
@@ -95,45 +104,48 @@ def find_values(text: str) -> list[tuple]:
     return values
 
 
-def _match_digits(
-    text: str, lowered: str, first: int, before: re.Match[str]
-) -> tuple[int, Reading, int]:
-    """Return the start, the reading and the end of the value whose first digit is at `first`."""
+def _match_digits(text: str, lowered: str, first: int, before: re.Match[str]) -> _Placed:
+    """Return the value whose first digit is at `first`, given what stands before that digit."""
     size = len(text)
-    month, ordinal, point, inner_minus, currency, minus, code, _ = before.groups()
-    if month:
-        start = size - before.end("month")
-        # "may" and "march" are verbs too, as in "you may 2-step" and "they march 5 miles".
-        if month not in ("yam", "hcram", "ram") or text[start].isupper():
-            if found := match_after_month(lowered, first, MONTHS[month[::-1]]):
-                return start, *found
-    is_joined = code is not None and not (code == "t" and before.endpos == before.end("code"))
-    if is_joined and (tail := CODE_TAIL.match(lowered, first)):
-        start = size - before.end("code")
-        return start, read_code(lowered[start : tail.end()]), tail.end()
-    if not currency and (special := _SPECIAL.match(lowered, first)) and special.lastindex:
-        if special["moment"] is not None and (found := match_moment(lowered, first)):
+    if before["month"]:
+        start, end = size - before.end("month"), size - before.start("month")
+        if found := match_after_month(text[start:end], lowered, first):
+            return start, *found
+    # The "T" of a timestamp follows its date at once, and starts no code.
+    if (letters := before["code"]) and (letters != "t" or before.end("code") < before.endpos):
+        return _match_code(lowered, size - before.end("code"), first)
+    if before["version"]:
+        return _match_code(lowered, first, first)
+    if not before["currency"] and (shape := _SHAPE.match(lowered, first)) and shape.lastindex:
+        if shape["moment"] is not None and (found := match_moment(text, lowered, first)):
             return first, *found
-        if special["code"]:
-            start = first - (first > size - before.endpos and lowered[first - 1] in "+(")
-            return start, read_code(lowered[start : special.end()]), special.end()
-    numeral_start = first - bool(point)
-    ends = match_quantity(lowered, numeral_start)
-    if ends:
-        middle, end = ends
-        suffix = "th" if ordinal else text[middle:end]
-        reading, length = read_quantity(
-            lowered[numeral_start:middle],
-            suffix,
-            currency and currency[::-1],
-            bool(minus or inner_minus),
-        )
-        if ordinal:
-            return size - before.end("ordinal"), reading, middle
-        # Letters that are no unit make a code, such as "1080p".
-        if length or currency or not "a" <= lowered[middle : middle + 1] <= "z":
-            start = size - max(before.end("minus"), before.end("currency"), size - numeral_start)
-            return start, reading, middle + length
+        if code := shape["code"]:
+            opens = lowered.endswith(("+", "(") if ")" in code else "+", 0, first)
+            start = first - opens
+            return start, read_code(lowered[start : shape.end()]), shape.end()
+    return _match_number(text, lowered, first, before) or _match_code(lowered, first, first)
+
+
+def _match_number(text: str, lowered: str, first: int, before: re.Match[str]) -> _Placed | None:
+    size, start = len(text), first - bool(before["point"])
+    ends = match_quantity(lowered, start)
+    if not ends:
+        return None
+    middle, end = ends
+    numeral, currency = lowered[start:middle], before["currency"]
+    if before["ordinal"]:
+        return size - before.end("ordinal"), read_quantity(numeral, "th", None, False)[0], middle
+    negative = bool(before["minus"] or before["inner_minus"])
+    reading, length = read_quantity(
+        numeral, text[middle:end], currency and currency[::-1], negative
+    )
+    if not (length or currency) and "a" <= lowered[middle : middle + 1] <= "z":
+        return None  # letters that are no unit make a code, such as "1080p"
+    start = min(start, size - before.end("minus"), size - before.end("currency"))
+    return start, reading, middle + length
+
+
+def _match_code(lowered: str, start: int, first: int) -> _Placed:
     tail = CODE_TAIL.match(lowered, first)
     end = tail.end() if tail else first + 1
-    return first, read_code(lowered[first:end]), end
+    return start, read_code(lowered[start:end]), end

@@ -13,11 +13,13 @@ _FRACTION = rf"(?:1/2|[12]/3|[13]/4|[1357]/8|\d{{1,2}}/16)(?![\d/])|[{FRACTION_S
 NUMERAL = (
     rf"(?:(?:\d{{1,3}}(?:[ -]| and |(?=[{FRACTION_SIGNS}])))?(?:{_FRACTION})"
     rf"|(?:[1-9]\d{{0,2}}(?:(?:{SPACE}|['’])\d{{3}}){{1,4}}"
-    r"|\d{1,3}(?:(?:[,٬]\d{2,3}){0,4}[,٬]\d{3}|(?:\.\d{3}){2,4}|\.\d{3}(?=,\d))"
-    r"|\d{1,15}|(?=\.))(?!\d)(?:[.٫]\d{1,20}|,\d{1,2}(?!,?\d)|(?<=\b0),\d{1,20})?(?<=\d))"
+    r"|\d{1,3}(?:(?:[,٬،]\d{2,3}){0,4}[,٬،]\d{3}|(?:\.\d{3}){2,4}|\.\d{3}(?=,\d))"
+    r"|\d{1,15}|(?=\.))(?!\d)"
+    # A comma is a decimal point in "2,5", but not in the list "1,2,3".
+    r"(?:[.٫]\d{1,20}|(?<!\d,\d)(?<!\d,\d\d),\d{1,2}(?!,?\d)|(?<=\b0),\d{1,20})?(?<=\d))"
 )
 _MIXED_FRACTION = re.compile(rf"(\d*?)(?:[ -]| and |)(?:(\d+)/(\d+)|([{FRACTION_SIGNS}]))")
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3}){2,})")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}|(?:\.\d{3}){2,}|(?<!\b1)\.000)")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 _NOT_A_DIGIT = re.compile(r"\D")
 # "1,500" may be 1,487 rounded, but "1,000" is not 1,400.
@@ -40,7 +42,7 @@ def read_numeral(numeral: str) -> Number:
         whole, above, below, sign = fraction.groups()
         part = unicodedata.numeric(sign) if sign else int(above) / int(below)
         return Number(int(whole or 0) + part, 0.01)
-    marked = ascii_digits(numeral.replace("٫", ".").replace("٬", ","))
+    marked = ascii_digits(numeral.replace("٫", ".").replace("٬", ",").replace("،", ","))
     point = -1 if _GROUPED.fullmatch(marked) else max(marked.rfind("."), marked.rfind(","))
     whole, decimals = (marked, "") if point < 0 else (marked[:point], marked[point + 1 :])
     digits = _NOT_A_DIGIT.sub("", whole)

@@ -19,23 +19,25 @@ from groundlens_ops.detectors.values.wordlists import SPACE, WORD_END, any_of, l
 
 _GAP = rf"(?:{SPACE}|-)?"
 _UNIT_NAMES = any_of([*UNITS, "b"]).replace(r"\ ", "[ -]")
-# What follows a number, in lower case. It matches the empty text too.
+# What follows a number, in lower case: an ending as in "3rd", "1990s" or "3x", or else a scale and
+# a unit. It matches the empty text too.
 SUFFIX = re.compile(
-    r"(?:(?P<ordinal>st|nd|rd|th|\.?ª|\.º|er|ème)(?!\w)|(?P<decade>(?<=\d0)['’]?s|er\b|年代)(?![a-z])"
-    r"|(?P<times>x|-?fold)(?![a-z])|"
+    r"(?:(?P<ordinal>st|nd|rd|th|\.?ª|\.º|er|ème)(?!\w)|(?:(?<=\d0)['’]?s|ern?\b|年代)(?![a-z])"
+    r"|(?:x|-?fold)(?![a-z])|"
     rf"(?:\+?{_GAP}(?!千[米克])(?P<scale>{any_of(SCALES)}){WORD_END})?"
-    rf"(?:\+?{_GAP}(?:{any_of(FILLERS)}[ -]?)?(?P<unit>{_UNIT_NAMES}){WORD_END}"
+    rf"(?:\+?{_GAP}(?:{any_of(FILLERS)}[ -])?(?P<unit>{_UNIT_NAMES}){WORD_END}"
     # "5 € 6" has one price, and in "5 B-52s" the letter starts a code.
     r"(?!(?<=[ ][$£€])\d|(?<=[ ][a-z])(?:-?\d|[-.'’&][a-z])))?)"
 )
 _NUMERAL = re.compile(NUMERAL)
 _FIRST_YEAR, _LAST_YEAR = 1000, 2100
+_DECADE_ENDINGS = ("s", "'s", "’s", "er", "ern", "年代")
 
 
 def match_quantity(lowered: str, start: int) -> tuple[int, int] | None:
     """Return the offsets at which the numeral at `start` ends, and its scale and unit do."""
     numeral = _NUMERAL.match(lowered, start)
-    return numeral and (numeral.end(), suffix_end(lowered, numeral.end()))
+    return (numeral.end(), suffix_end(lowered, numeral.end())) if numeral else None
 
 
 def suffix_end(lowered: str, start: int) -> int:
@@ -53,31 +55,27 @@ def read_quantity(
     if negative:
         second_value = number.second_value and -number.second_value
         number = Number(-number.value, number.rounding, second_value)
-    is_year = (
-        len(numeral) == 4 and numeral.isdecimal() and _FIRST_YEAR <= number.value <= _LAST_YEAR
-    )
-    if not currency:
+    elif not currency and numeral.isdecimal():
         if suffix == "G":  # 5G is no weight
             return read_code(numeral + suffix), 1
-        if is_year and suffix.strip() in ("", "年"):
-            year = Reading(Kind.YEAR, number.value, number.value)
-            return year.or_else(Kind.DURATION if suffix else Kind.PLAIN, _years(year, suffix)), len(
-                suffix
-            )
-        if suffix in ("s", "'s", "’s", "er", "年代") and numeral.isdecimal() and numeral[-1] == "0":
-            return _read_decade(number.value), len(suffix)
+        if dated := _read_year(number.value, suffix.strip()):
+            return dated, len(suffix)
     return with_suffix(number, suffix, currency)
 
 
-def _years(year: Reading, suffix: str) -> float:
-    return UNITS["年"].amount(year.amount) if suffix else year.amount
-
-
-def _read_decade(number: float) -> Reading:
-    if number >= _FIRST_YEAR:
-        return Reading(Kind.YEAR, number, number, years=10 if number % 100 else 100)
-    # "30s" may be half a minute.
-    return Reading(Kind.YEAR, 1900 + number, number, years=10).or_else(Kind.DURATION, number)
+def _read_year(number: float, suffix: str) -> Reading | None:
+    """Return the year or decade that a whole number and its suffix name, if they name one."""
+    is_year = _FIRST_YEAR <= number <= _LAST_YEAR
+    if suffix in _DECADE_ENDINGS and number % 10 == 0:
+        if is_year:
+            return Reading(Kind.YEAR, number, number, years=10 if number % 100 else 100)
+        if 20 <= number <= 90:  # "30s" may be half a minute too
+            decade = Reading(Kind.YEAR, 1900 + number, number, years=10)
+            return decade.or_else(Kind.DURATION, number)
+    if is_year and suffix in ("", "年"):
+        unit = UNITS.get(suffix, NO_UNIT)
+        return Reading(Kind.YEAR, number, number).or_else(unit.kind, unit.amount(number))
+    return None
 
 
 @lru_cache(maxsize=CACHED_READINGS)
@@ -88,10 +86,9 @@ def with_suffix(number: Number, suffix: str, currency: str | None = None) -> tup
     if parts["ordinal"]:
         return Reading(Kind.ORDINAL, number.value, number.value), parts.end()
     scale_name, name = parts["scale"], (parts["unit"] or "").replace("-", " ")
-    name = name if name in UNITS else parts["unit"]
     scale, unit, length = SCALES.get(scale_name, 1.0), UNITS.get(name, NO_UNIT), parts.end()
     if currency:
-        if not scale_name and name in MONEY_SCALES or scale_name == "mil":
+        if (scale_name or name) in MONEY_SCALES:
             scale = MONEY_SCALES[scale_name or name]
         elif unit.kind != Kind.MONEY:  # as in "a $5 day pass"
             length = max(parts.end("scale"), 0)

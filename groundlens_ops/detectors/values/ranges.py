@@ -3,34 +3,38 @@
 import math
 from functools import lru_cache
 
-from groundlens_ops.detectors.values.dates import HALF_A_DAY, in_either_half, time_of_day
+from groundlens_ops.detectors.values.dates import HALF_A_DAY, date, in_either_half, time_of_day
+from groundlens_ops.detectors.values.numerals import Number
+from groundlens_ops.detectors.values.quantities import with_suffix
 from groundlens_ops.detectors.values.records import CACHED_READINGS, NO_KIND, Kind, Reading
-from groundlens_ops.detectors.values.units import FAHRENHEIT
+from groundlens_ops.detectors.values.units import FAHRENHEIT, UNITS
 from groundlens_ops.detectors.values.wordlists import words
 
 _RANGE_LINKS = frozenset(
     words("- – — − ~ to -to- or and through until till bis und a y à et 至 到 إلى")
 )
 _SUM_LINKS = frozenset(["", ",", "and", "und", "y", "et"])
-LINKS = _RANGE_LINKS | _SUM_LINKS
+LINKS = _RANGE_LINKS | _SUM_LINKS | {"/"}
 
 
 @lru_cache(maxsize=CACHED_READINGS)
 def link(left: Reading, between: str, right: Reading) -> tuple[Reading, Reading]:
     """Return two values, each completed from the other, given the word or sign between them."""
+    if (
+        not between
+        and left.unit == UNITS["h"].size
+        and (right.kind, right.unit) == (Kind.LENGTH, 1)
+    ):
+        right = with_suffix(Number(right.digits), "min")[0]  # 1h 30m
     if between in _SUM_LINKS and _is_sum(left, right):
         total = left.amount + right.amount
         return left.or_else(left.kind, total), right.or_else(right.kind, total)
+    if left.kind == Kind.YEAR and between in ("-", "–", "/") and _is_count(right, 99):
+        return left, _after_year(left, right)
     if between not in _RANGE_LINKS:
         return left, right
     if right.kind == Kind.TIME:
         return _start_time(left, right), right
-    if left.kind == Kind.YEAR and _is_count(right, 99) and between in ("-", "–"):  # 2019-20
-        year = left.amount // 100 * 100 + right.amount
-        if year > left.amount:
-            return left, right._replace(kind=Kind.YEAR, amount=year, rounding=0.0)
-        if 1 <= right.amount <= 12:  # 2019-03
-            return left, right.or_else(Kind.DATE, left.amount * 10_000 + right.amount * 100)
     if right.kind == Kind.DATE and _is_count(left, right.amount % 100):  # 5 to 7 March
         return _on_day(right, left), right
     if left.kind == Kind.DATE and _is_count(right, 31) and 0 < left.amount % 100 < right.amount:
@@ -59,8 +63,8 @@ def _takes_unit(left: Reading, right: Reading) -> bool:
         return False
     if left.kind == Kind.YEAR:  # "1000 to 2000 mg", but not "rose in 2015 to 30%"
         return right.kind != Kind.PLAIN and left.digits < right.digits < 10 * left.digits
-    return (
-        left.kind == Kind.PLAIN or left.kind == right.kind == Kind.MONEY and left.unit == right.unit
+    return left.kind == Kind.PLAIN or (
+        left.kind == right.kind == Kind.MONEY and left.unit == right.unit
     )
 
 
@@ -83,8 +87,17 @@ def _in_unit_of(model: Reading, value: Reading, scale: float) -> Reading:
     return shared.or_else(model.second_kind, second_amount)
 
 
-def _on_day(date: Reading, day: Reading) -> Reading:
-    on_day = Reading(Kind.DATE, date.amount // 100 * 100 + day.amount, spelled=day.spelled)
+def _after_year(year: Reading, value: Reading) -> Reading:
+    """Return the end of "2019-20", which is a year, or of "2019-03", which may be a month."""
+    later_year = year.amount // 100 * 100 + value.amount
+    if later_year > year.amount:
+        return value._replace(kind=Kind.YEAR, amount=later_year, rounding=0.0)
+    month = date(int(year.amount), int(value.amount), 0)
+    return value.or_else(Kind.DATE, month.amount) if month else value
+
+
+def _on_day(month: Reading, day: Reading) -> Reading:
+    on_day = Reading(Kind.DATE, month.amount // 100 * 100 + day.amount, spelled=day.spelled)
     return on_day.or_else(day.kind, day.amount)
 
 
@@ -96,7 +109,8 @@ def _start_time(left: Reading, end: Reading) -> Reading:
         return left
     if math.isnan(end.digits) or left.digits > 12:  # a 24-hour clock
         return left.or_else(NO_KIND, math.nan)
-    if end.second_kind != NO_KIND:
+    # Opening hours such as "9:00 to 11 pm" and "9 to midnight" may start in the morning.
+    if end.second_kind != NO_KIND or left.second_kind != NO_KIND or end.amount == 0:
         return in_either_half(left)
     # The start is less than half a day before the end: "9 to 11 pm", but "9 to 5 pm".
     length = (end.amount - left.amount) % HALF_A_DAY or HALF_A_DAY

@@ -63,6 +63,9 @@ class Reading(NamedTuple):
         return self._replace(second_kind=kind, second_amount=amount)
 
 
+# A reading, and the offset at which its text ends.
+Found = tuple[Reading, int]
+
 # A value's place, its hedge, and then the fields of `Reading`. `bound` is 1 after a hedge such as
 # "over", -1 after one such as "under", and otherwise 0.
 VALUE = np.dtype(

@@ -54,7 +54,7 @@ CURRENCY_SIGNS = {code: _money(code) for code in _CURRENCY_CODES if code != "rub
 })  # fmt: skip
 _CURRENCY_NAMES = by_word({
     "dollar(s) buck(s) dólar(es) دولار": _DOLLAR,
-    "us_dollar(s) u.s._dollar(s) us-dollar 美元": _money("usd"),
+    "us_dollar(s) u.s._dollar(s) 美元": _money("usd"),
     "canadian_dollar(s)": _money("cad"), "australian_dollar(s)": _money("aud"),
     "peso(s)": _money("mxn"), "euro(s) 欧元 يورو": _money("eur"),
     "pounds_sterling british_pounds quid 英镑": _money("gbp"), "yen 日元 円": _money("jpy"),
@@ -85,11 +85,11 @@ _SIZES: dict[Kind, dict[str, float]] = {
     },
     Kind.LENGTH: {
         "nm nanometer(s) nanometre(s)": 1e-9, "µm μm micron(s) micrometer(s)": 1e-6,
-        "mm millimeter(s) millimetre(s) milímetros 毫米": 1e-3,
-        "cm centimeter(s) centimetre(s) zentimeter centímetros 厘米": 1e-2,
+        "mm millimeter(s) millimetre(s) milímetro(s) 毫米": 1e-3,
+        "cm centimeter(s) centimetre(s) zentimeter centímetro(s) 厘米": 1e-2,
         "m meter(s,n) metre(s) metro(s) mètre(s) 米 متر(ا) أمتار": 1,
         "km(s) kilometer(s,n) kilometre(s) kilómetro(s) kilomètre(s) 公里 千米 كم كيلومتر(ا)": 1e3,
-        "inch(es) pulgadas 英寸": _INCH, "ft foot feet fuß pies 英尺 قدم": _FOOT,
+        "inch(es) pulgadas 英寸": _INCH, "ft foot feet fuß pies 英尺 قدم(ا)": _FOOT,
         "yd(s) yard(s) yardas": 3 * _FOOT, "mi mile(s) meile(n) milla(s) 英里 ميل(ا) أميال": _MILE,
         "nautical_mile(s)": 1852,
     },
@@ -98,7 +98,8 @@ _SIZES: dict[Kind, dict[str, float]] = {
         "km² km2 sq_km square_km square_kilometer(s) square_kilometre(s) quadratkilometer(n) "
         "kilómetros_cuadrados 平方公里": 1e6,
         "ft² sqft sq_ft sq._ft square_feet square_foot": _FOOT**2,
-        "sq_mi square_mile(s)": _MILE**2, "acre(s)": 43_560 * _FOOT**2, "hectare(s) hektar": 1e4,
+        "sq_mi square_mile(s) quadratmeilen millas_cuadradas 平方英里": _MILE**2,
+        "acre(s)": 43_560 * _FOOT**2, "hectare(s) hektar": 1e4,
     },
     Kind.VOLUME: {
         "ml milliliter(s) millilitre(s) 毫升": 1e-3, "cl": 1e-2,
@@ -136,11 +137,12 @@ _SIZES: dict[Kind, dict[str, float]] = {
 
 _CELSIUS, FAHRENHEIT = Unit(Kind.TEMPERATURE), Unit(Kind.TEMPERATURE, 5 / 9, zero=32)
 _DEGREES = "° º degree(s) deg grad grado(s) 度 درجة"
+_NAMED_DEGREES = by_word({"c celsius centigrade": _CELSIUS, "f fahrenheit": FAHRENHEIT})
 _TEMPERATURES = by_word({f"{_DEGREES} ℃ 摄氏度": _CELSIUS, "℉ 华氏度": FAHRENHEIT}) | {
     degrees + name: unit
-    for name, unit in by_word({"c celsius centigrade": _CELSIUS, "f fahrenheit": FAHRENHEIT}).items()
+    for name, unit in _NAMED_DEGREES.items()
     for degrees in ("", "°", "º", "° ", "degree ", "degrees ", "deg ", "grad ", "grados ")
-}  # fmt: skip
+}
 
 NO_UNIT = Unit(Kind.PLAIN)
 UNITS = (
@@ -160,5 +162,5 @@ SECOND_UNITS = by_word({
 })  # fmt: skip
 # These may stand between a number and its unit, as in "14 working days".
 FILLERS = words(
-    "working business calendar consecutive straight more additional extra full whole further de d'"
+    "working business calendar consecutive straight more additional extra full whole further de"
 )
