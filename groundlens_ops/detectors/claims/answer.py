@@ -1,17 +1,13 @@
 """Reads an answer as the claims that it makes."""
 
-import re
-
 from groundlens_ops.detectors.claims import citations, headings, vocabulary
+from groundlens_ops.detectors.claims.clauses import names_the_answer
+from groundlens_ops.detectors.claims.lines import LineWriter
 from groundlens_ops.detectors.claims.markdown import Kind, plain_lines
-from groundlens_ops.detectors.claims.reading import Piece, Range, Reading
+from groundlens_ops.detectors.claims.reading import Reading
 from groundlens_ops.detectors.claims.reasoning import blank_reasoning
 from groundlens_ops.detectors.claims.sentences import split_sentences
-from groundlens_ops.detectors.claims.talk import claimed_parts, is_about_the_answer
-
-# A word, or a sign that can be an answer by itself.
-_CONTENT = re.compile(r"[^\W_]|[✅✓✔✗✘❌∞]")
-_SINGLY_SPACED = re.compile(r"\S+(?: \S+)*")
+from groundlens_ops.detectors.claims.talk import claimed_parts
 
 
 def read_answer(response: str) -> Reading:
@@ -27,20 +23,18 @@ def read_answer(response: str) -> Reading:
     return Reading.from_pieces(claims.pieces, plain, claims.labels)
 
 
-class _Claims:
+class _Claims(LineWriter):
     """Collects the claims of an answer's plain lines."""
 
     def __init__(self) -> None:
-        self.pieces: list[Piece] = []
-        self.labels: list[Range] = []
-        self._length = 0
+        super().__init__()
         self._headings: list[tuple[str, int]] = []
         self._has_refused = self._in_sources = False
 
     def add_line(self, written: str, offset: int, kind: Kind) -> None:
         """Add the claims of a line that starts at `offset` in the plain text."""
         if kind is Kind.CODE:
-            self._write(written, offset, [(0, len(written))])
+            self.write(written, offset, [(0, len(written))])
             return
         if self._lists_sources(written, kind):
             return
@@ -48,7 +42,7 @@ class _Claims:
         start = headings.step_number_end(line, len(line) - len(line.lstrip()))
         line, offset = line[start:].rstrip(), offset + start
         if kind is Kind.ROW:
-            self._write(line, offset, [(0, len(line))], headings.find_label(line)[0])
+            self.write(line, offset, [(0, len(line))], headings.find_label(line)[0])
         elif kind is Kind.FIELD:
             key, _, value = line.partition(": ")
             self._add_labelled(line, offset, len(key), len(line) - len(value))
@@ -62,7 +56,7 @@ class _Claims:
         """Take the headings as the claims if they head nothing, not even a refusal."""
         if not self.pieces and not self._has_refused:
             for heading, offset in self._headings:
-                self._write(heading, offset, claimed_parts(heading))
+                self.write(heading, offset, claimed_parts(heading))
 
     def _lists_sources(self, line: str, kind: Kind) -> bool:
         """Return whether a line is "Sources:", or an entry after or under that."""
@@ -82,10 +76,11 @@ class _Claims:
     def _add_sentence(self, sentence: str, offset: int) -> None:
         if sentence.endswith((":", "：")):
             parts = claimed_parts(sentence)
-            if headings.is_lead_in(" ".join(sentence[start:end] for start, end in parts)):
-                self._set_aside(sentence, offset)
+            claimed = " ".join(sentence[start:end] for start, end in parts)
+            if headings.is_lead_in(claimed) or names_the_answer(claimed):
+                self._note_refusal(sentence)
             else:
-                self._write(sentence, offset, parts)
+                self.write(sentence, offset, parts)
         elif not (self.pieces and self._lists_sources_inline(sentence)):
             self._add_labelled(sentence, offset, *headings.find_label(sentence))
 
@@ -101,46 +96,15 @@ class _Claims:
             return
         parts = [(start + text_start, end + text_start) for start, end in parts]
         label = sentence[:label_end]
-        if label and not is_about_the_answer(label) and claimed_parts(label) == [(0, label_end)]:
-            self._write(sentence, offset, [(0, text_start), *parts], label_end)
+        if label and not names_the_answer(label) and claimed_parts(label) == [(0, label_end)]:
+            self.write(sentence, offset, [(0, text_start), *parts], label_end)
         else:
-            self._write(sentence, offset, parts)
+            self.write(sentence, offset, parts)
 
     def _set_aside(self, heading: str, offset: int) -> None:
-        if not is_about_the_answer(heading):
+        if not names_the_answer(heading):
             self._headings.append((heading, offset))
 
     def _note_refusal(self, sentence: str) -> None:
         if not vocabulary.NEGATIONS.isdisjoint(vocabulary.words_of(sentence.lower())):
             self._has_refused = True
-
-    def _write(self, text: str, offset: int, parts: list[Range], label_end: int = 0) -> None:
-        """Write stretches of a text as one line, with single spaces."""
-        if not any(_CONTENT.search(text, max(start, label_end), end) for start, end in parts):
-            return
-        gap = "\n" if self.pieces else ""
-        label = None
-        for part_start, part_end in parts:
-            for start, end in _singly_spaced(text, part_start, part_end):
-                if gap and not (
-                    gap == " "
-                    and text[start] in ".,;:!?"
-                    and not text[start + 1 : start + 2].isalnum()
-                ):
-                    self.pieces.append((gap, offset + start, offset + start))
-                    self._length += 1
-                if start < label_end:
-                    label_start = label[0] if label else self._length
-                    label = (label_start, self._length + min(end, label_end) - start)
-                self.pieces.append((text[start:end], offset + start, offset + end))
-                self._length += end - start
-                gap = " "
-        if label:
-            self.labels.append(label)
-
-
-def _singly_spaced(text: str, start: int, end: int) -> list[Range]:
-    part = text[start:end]
-    if part and "  " not in part and part == part.strip():
-        return [(start, end)]
-    return [run.span() for run in _SINGLY_SPACED.finditer(text, start, end)]

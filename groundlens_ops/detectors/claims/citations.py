@@ -5,17 +5,19 @@ import re
 _SOURCE = (
     r"(?:passages?|sources?|doc(?:ument)?s?|contexts?|refs?|references?|chunks?|snippets?"
     r"|excerpts?|citations?|cite|results?|web|files?|pages?|pp?\.|sections?|§|footnotes?|reviews?"
+    r"|points?|paragraphs?"
     r"|quellen?|fuentes?|fontes?|来源|文档)"
 )
 _NUMBERS = r"\d{1,3}(?:(?:[-–,;:&.# ]|and){1,6}+\d{1,3}){0,20}+"
 _FILE = r"[\w/-]\.(?:pdf|docx?|txt|md|html?|csv|xlsx?|pptx?|json)\b"
 _URL = r"""(?:https?://|www\.)[^\s<>"\])，。）]*[^\s<>"\]).,;:!?'，。）]"""
 _SEE = (
-    r"(?:(?:see|cf\.|from|per|in|also|as|according to|based on|mentioned|stated|noted|the) ){0,4}"
+    r"(?:(?:see|cf\.|from|per|in|also|as|according to|based on|mentioned|stated|the) ){0,4}"
 )
 _NUMBERED_SOURCES = re.compile(
     rf"{_SEE}(?:{_SOURCE}[ _:#-]{{0,2}}(?:id[ :=]{{1,2}})?{_NUMBERS}(?:[,;&/ ]|and){{0,6}}+)+"
-    rf"|{_SEE}(?:sources?|links?|ref|citation(?: needed)?|(?:learn|read) more|context|passages?)",
+    rf"|{_SEE}(?:sources?|links?|ref|citation(?: needed)?|(?:learn|read) more|context"
+    r"|(?:first |second |third |one )?passages?)",
     re.IGNORECASE,
 )
 _NAMED_SOURCE = re.compile(
@@ -24,14 +26,15 @@ _NAMED_SOURCE = re.compile(
     re.IGNORECASE,
 )
 _MARK = re.compile(rf"\^[\w-]+|[A-Z]?{_NUMBERS}\^?|[a-z]+[_-]\d+|[a-z]")
-_EMOJI = r"\u2600-\u2704\u2706-\u2712\u2719-\u274b\u274d-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff"
+_EMOJI = (r"\u2600-\u2704\u2706-\u2712\u2719-\u274b"
+    r"\u274d-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff")
 _BRACKETS = re.compile(
     r"[\[(【（](?:(?<=\[)\[?[^\[\]\n]{0,200}+\]\]?|(?<=\()[^()\n]{0,200}+\)"
     r"|(?<=【)[^【】\n]{0,200}+】|(?<=（)[^（）\n]{0,200}+）)"
 )
 _TAGS = re.compile(
     # An exponent, as in m<sup>2</sup>, is no citation.
-    r"<(?:(?<!\bm<)(?<!\b[ck]m<)(?<!\b10<)sup>.{0,300}?</sup>|cite>.{0,300}?</cite>|!--.{0,300}?-->"
+    r"<(?:(?<!\bm<)(?<!\b[ck]m<)(?<!\b10<)sup>.{0,300}?</sup>|!--[^<>]{0,300}+>"
     r"|/?[a-zA-Z][\w:-]{0,30}+(?: [^<>\n=]{0,30}+=[^<>\n]{0,300}+)? ?/?>)"
 )
 _URLS = re.compile(_URL)

@@ -5,41 +5,43 @@ import re
 from groundlens_ops.detectors.claims import vocabulary
 from groundlens_ops.detectors.claims.citations import blank_citations
 from groundlens_ops.detectors.claims.reasoning import without_reasoning
+from groundlens_ops.detectors.claims.vocabulary import word_set
 
 # Each character of a script without spaces counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+")
 # The share of the question's content words that an echo repeats.
 _LEAST_REPEATED = 0.75
-_ASKING = frozenset(
+_ASKING = word_set(
     "what when where who whom whose which why how wann wo wer wie warum welche welcher welches "
     "wieviel qué cuándo dónde quién cómo cuál cuánto cuánta cuántos cuántas quand où quel quelle "
-    "quels quelles combien pourquoi comment quando onde quem qual quanto quantos 什 么 谁 哪 几".split()
+    "quels quelles combien pourquoi comment quando onde quem qual quanto quantos 什 么 谁 哪 几"
 )
-_GRAMMAR = _ASKING | frozenset(
+_GRAMMAR = _ASKING | word_set(
     "a an the is are was were be been am do does did s to of for in on at it its i me my you your "
     "we our that this there and will would can could should much many long please tell "
-    "der die das ein eine el la los las un una le les une o 吗 呢 的 是".split()
+    "der die das ein eine el la los las un una le les une o 吗 呢 的 是"
 )
 # Words with which an answer presents the question.
-_FRAMING = frozenset(
+_FRAMING = word_set(
     "asked ask asking asks question query want wants wanted like know wondering wonder curious "
     "about whether if so great good excellent interesting thanks thank re d ve m have understand "
     "see user said wrote here answer q response okay ok well hmm hello hi regarding as "
     "sie du haben hast gefragt fragen frage ihre deine gute preguntaste pregunta preguntas tu su "
-    "buena vous avez demandé demandez votre bonne você perguntou pergunta sua 你 您 问 题".split()
+    "buena vous avez demandé demandez votre bonne você perguntou pergunta sua 你 您 问 题"
 )
-_CHOICE = frozenset("or oder ou o или 还 或".split())
+_CHOICE = word_set("or oder ou o или 还 或")
 _REWRITING = re.compile(
     r"\b(?:re-?(?:write|phrase|word|order|arrange|format|state)|paraphrase|sort|arrange|alphabeti[sz]e"
     r"|unscramble|reverse|shuffle|correct|fix|edit|proofread|punctuate|capitali[sz]e|convert|translate"
-    r"|transform|change|turn|format|repeat|say|spell|copy|put|rank|order|make|extract|remove|summari[sz]e)\b"
+    r"|transform|change|turn|format|read|create"
+    r"|repeat|say|spell|copy|put|rank|order|make|extract|remove|summari[sz]e)\b"
 )
 _SENTENCE_START = re.compile(
     r"(?:^|[.:?\n])\W{0,9}(?:please |(?:can|could|would) you (?:please )?)?"
 )
-_YES_OR_NO_START = frozenset(
-    "is are was were do does did can could will would should has have may must am".split()
+_YES_OR_NO_START = word_set(
+    "is are was were do does did can could will would should has have may must am"
 )
 
 
@@ -74,9 +76,9 @@ def is_echo(question: str, response: str) -> bool:
     return is_open or not (_has_question_mark(question) or asked[0] in _YES_OR_NO_START)
 
 
-_GREETING = vocabulary.COURTESIES | frozenset(
+_GREETING = vocabulary.COURTESIES | word_set(
     "good morning afternoon evening night there you how are ok okay hallo guten tag morgen danke "
-    "hola buenos días gracias bonjour salut merci olá bom dia obrigado ciao 你 您 好 谢".split()
+    "hola buenos días gracias bonjour salut merci olá bom dia obrigado ciao 你 您 好 谢"
 )
 
 

@@ -8,19 +8,22 @@ from itertools import groupby
 from groundlens_ops.detectors.claims.literals import Value, unescape
 from groundlens_ops.detectors.claims.reading import Piece, Reading
 from groundlens_ops.detectors.claims.sentences import sentence_lines
+from groundlens_ops.detectors.claims.vocabulary import word_set
 
 # Keys and names are repeated on many lines, so their length in characters is bounded.
 _LONGEST_KEY, _LONGEST_NAME = 80, 40
 _MOST_VALUES_OF_A_NAMED_RECORD = 20
 _CONSTANTS = {"true": "yes", "false": "no", "null": "unknown", "none": "unknown", "nan": "unknown"}
-_NAMING_KEYS = frozenset("name title plan product item label tier model sku".split())
+_NAMING_KEYS = word_set("name title plan product item label tier model sku")
 _UNITS = {
-    **{unit: unit.upper() for unit in "usd eur gbp jpy chf cad aud inr cny kb mb gb tb".split()},
+    **{unit: unit.upper() for unit in word_set("usd eur gbp jpy chf cad aud inr cny kb mb gb tb")},
     **{
         unit: unit
-        for unit in "cents pence dollars euros percent ms milliseconds seconds minutes hours days "
-        "weeks months years bytes mm cm km meters metres miles inches feet mg kg grams lb lbs oz "
-        "ml liters litres celsius fahrenheit mph kwh".split()
+        for unit in word_set(
+            "cents pence dollars euros percent ms milliseconds seconds minutes hours days "
+            "weeks months years bytes mm cm km meters metres miles inches feet mg kg grams lb lbs oz "
+            "ml liters litres celsius fahrenheit mph kwh"
+        )
     },
     **{"pct": "percent", "sec": "seconds", "secs": "seconds", "mins": "minutes", "hrs": "hours"},
 }
@@ -32,11 +35,11 @@ _BOOKKEEPING = re.compile(
     r"|(?:follow ?up|suggested|related) questions?|question|query"
 )
 # Beside an answer these describe the reply, but without one they may be what was asked for.
-_BOOKKEEPING_BESIDE_AN_ANSWER = frozenset(
-    "id model object created timestamp status type index score language lang version".split()
+_BOOKKEEPING_BESIDE_AN_ANSWER = word_set(
+    "id model object created timestamp status type index score language lang version"
 )
-_ANSWER_KEYS = frozenset(
-    "answer response reply text content message output result summary completion".split()
+_ANSWER_KEYS = word_set(
+    "answer response reply text content message output result summary completion"
 )
 
 

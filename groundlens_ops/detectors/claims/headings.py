@@ -3,7 +3,7 @@
 import re
 
 from groundlens_ops.detectors.claims import vocabulary
-from groundlens_ops.detectors.claims.vocabulary import words_of
+from groundlens_ops.detectors.claims.vocabulary import word_set, words_of
 
 _LONGEST_LABEL, _LONGEST_HEADING = 6, 12  # in words
 _VALUE = re.compile(r"[\d$€£¥%@]")
@@ -11,7 +11,8 @@ _VALUE = re.compile(r"[\d$€£¥%@]")
 _OWN_NUMBER = re.compile(
     r"\b(?:(?:step|option|method|part|tip|passages?|sources?|documents?|question|review|point) #?"
     r"(?:\d{1,2}(?:(?:,| and|, and| &) \d\b){0,5}|one|two|three)\b"
-    r"|(?:\d{1,4}|two|three|four|five)[ -](?:words?|sentences?|bullet|steps|ways|methods|key|main)\b)"
+    r"|(?:\d{1,4}|two|three|four|five)[ -]"
+    r"(?:words?|sentences?|bullet|steps|ways|methods|key|main)\b)"
 )
 _STEP = re.compile(
     r"(?:(?:step|schritt|paso|étape|passo) ?\d{1,2} ?(?:[:.)–—-]|$)|\(?\d{1,2}\)(?= )"
@@ -20,10 +21,10 @@ _STEP = re.compile(
 )
 _LABEL = re.compile(r"([^:：\n]{1,60}?) ?(?::(?= |$)|：| [–—-](?= +[^\s\d])) *")
 _ANNOUNCEMENT = re.compile(
-    r"^(?:here|below|the following)\b|\b(?:follow(?:ing)?|these|the)(?: \w+)? (?:steps|instructions)\b"
+    r"^(?:here|below|the following)\b|\b(?:follow(?:ing)?|these|the)(?: \w+)? steps\b"
     r"|\b(?:as follows|the following|includes?|including|are|is|how)$"
 )
-_QUESTION_WORDS = frozenset("how what why when where who which".split())
+_QUESTION_WORDS = word_set("how what why when where who which")
 
 
 def has_value(text: str) -> bool:
@@ -47,9 +48,11 @@ def has_verb(text: str) -> bool:
     if not vocabulary.VERDICTS.isdisjoint(words):
         return True
     return any(
-        word in vocabulary.COMMON_VERBS
-        and before not in vocabulary.BEFORE_NOUNS
-        and after not in ("and", "or", "of")
+        (
+            word in vocabulary.COMMON_VERBS
+            and before not in vocabulary.BEFORE_NOUNS
+            and after not in ("and", "or", "of")
+        )
         or (word.endswith("ed") and after in vocabulary.AFTER_VERBS)
         for before, word, after in zip(words, words[1:], words[2:], strict=False)
     )

@@ -3,6 +3,7 @@
 import re
 
 from groundlens_ops.detectors.claims.reading import Piece, Range
+from groundlens_ops.detectors.claims.vocabulary import word_set
 
 _CLOSERS = r"""["')\]”’»」』）]{0,3}"""
 # The first character is one set, which lets `re` scan for it quickly.
@@ -15,15 +16,15 @@ _POSSIBLE_END = re.compile(
     rf"|(?<![.!?\n\r\u2028\u2029])[。！？]{{0,3}}{_CLOSERS})"
 )
 # These are followed by a name or an example.
-_NEVER_LAST = frozenset(
+_NEVER_LAST = word_set(
     "mr mrs ms dr prof st mt ft gen gov sen rep lt col sgt capt cpl maj adm rev hon pres supt det "
-    "vs v cf e.g i.e approx ca sr sra srta dra mme mlle hr fr bzw ggf vgl z.b d.h inkl evtl".split()
+    "vs v cf e.g i.e approx ca sr sra srta dra mme mlle hr fr bzw ggf vgl z.b d.h inkl evtl"
 )
 # These end a sentence only before a capital letter.
-_SOMETIMES_LAST = frozenset(
+_SOMETIMES_LAST = word_set(
     "etc inc ltd co corp jr bros no nos nr vol fig p pp art sec ch dept est ave blvd rd al min max "
     "hrs oz lb lbs tsp tbsp in sq mio mrd tel ext incl usw jan feb mar apr jun jul aug sep sept "
-    "oct nov dec mon tue tues wed thu thur thurs fri sat sun a.m p.m ph.d".split()
+    "oct nov dec mon tue tues wed thu thur thurs fri sat sun a.m p.m ph.d"
 )
 _INITIALS = re.compile(r"(?:[^\W\d]\.)*[^\W\d]")
 # After "the U.S." or "vitamin C.", these words show that a new sentence starts.

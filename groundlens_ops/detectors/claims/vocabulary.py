@@ -10,54 +10,64 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.replace("’", "'"))
 
 
-def _words(listed: str) -> frozenset[str]:
+def word_set(listed: str) -> frozenset[str]:
+    """Return the words of a list that is written with spaces between them."""
     return frozenset(listed.split())
 
 
-NUMBERS = _words(
+def any_of(listed: str) -> str:
+    """Return a pattern for any word of such a list, in which "_" stands for a space."""
+    return "(?:" + "|".join(listed.split()).replace("_", " ") + ")"
+
+
+NUMBERS = word_set(
     "zero two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
     "sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety "
     "hundred thousand million billion trillion dozen half twice percent"
 )
-NEGATIONS = _words(
+NEGATIONS = word_set(
     "not no never none nothing neither nor cannot can't don't doesn't didn't isn't aren't wasn't "
     "weren't won't couldn't haven't hasn't unable insufficient unclear unknown unsure uncertain "
     "lack lacks lacking missing silent outside beyond without"
 )
 # Any of these makes a heading a statement.
-VERDICTS = _words(
-    "yes no not never always is are was were has have had can cannot can't will won't must isn't "
-    "aren't don't doesn't didn't it's they're you're there's free probably likely usually typically "
-    "generally maybe perhaps"
+VERDICTS = word_set(
+    "yes no not never always is are was were has have had can cannot can't will won't must "
+    "isn't aren't don't doesn't didn't it's they're you're there's free probably likely usually "
+    "typically generally maybe perhaps"
 )
 COMMON_VERBS = frozenset(
     form
-    for verb in "get take cost include require offer cover allow accept pay charge need make give "
-    "come go last expire renew start end close open ship arrive apply receive qualify contain "
-    "cause cure win lose die kill run work support provide reduce increase prevent become".split()
+    for verb in word_set(
+        "get take cost include require offer cover allow accept pay charge need make give "
+        "come go last expire renew start end close open ship arrive apply receive qualify contain "
+        "cause cure win lose die kill run work support provide reduce increase prevent become"
+    )
     for form in (verb, verb + "s")
-) | _words("got took paid made gave came went won lost died goes applies may should would could")
-BEFORE_NOUNS = _words("to the a an and or of for your our its their customer key")
-AFTER_VERBS = _words("the a an his her their its it him them that by in at on")
+) | word_set("got took paid made gave came went won lost died goes applies may should would could")
+BEFORE_NOUNS = word_set("to the a an and or of for your our its their customer key")
+AFTER_VERBS = word_set("the a an his her their its it him them that by in at on")
 
-SPEAKER = _words("i i'm i've i'd i'll me my")
-SOURCES = _words(
+SPEAKER = word_set("i i'm i've i'd i'll me my")
+SOURCES = word_set(
     "passage passages context contexts document documents documentation docs text texts source "
     "sources excerpt excerpts snippet snippets article articles material materials information "
     "info data content knowledge results records faq faqs notes json"
 )
-KNOWING = _words(
+KNOWING = word_set(
     "know known sure certain idea clue answer answers answered tell say determine determined find "
     "found confirm verify aware access mention mentioned specified stated details detail "
     "unsure uncertain comment expertise scope"
 )
-HELPING = _words("help helps helped helpful assist assistance clarify clarifies question questions")
-COURTESIES = _words(
+HELPING = word_set(
+    "help helps helped helpful assist assistance clarify clarifies question questions"
+)
+COURTESIES = word_set(
     "hello hi hey greetings goodbye bye thanks thank sorry apologies apologize apologise welcome "
     "pleasure regards cheers sincerely hope hopefully please worries luck glad happy"
 )
 # Words that say nothing about the world, whichever way they are combined with those above.
-_NEUTRAL = _words(
+_NEUTRAL = word_set(
     "a an the this that these those that's it it's its there there's here here's you your you're "
     "you've you'd you'll we we're us our is are am was were be been being do does did have has had "
     "can could would will may might should able of to in on at for from with within about by as "
@@ -79,15 +89,36 @@ _NEUTRAL = _words(
 )
 TALK = SPEAKER | SOURCES | KNOWING | HELPING | COURTESIES | NEGATIONS | _NEUTRAL
 # Words with which an answer describes itself: "Here is a concise summary of the key points".
-ABOUT_THE_ANSWER = _words(
+ABOUT_THE_ANSWER = word_set(
     "summary summarized summarised summarize summarise overview concise brief short objective "
     "detailed quick final key main core important points pieces facts takeaways covering words "
     "word sentences sentence count news structured format written conclusion note explanation "
     "breakdown exclusively purely under approximately around step steps tl dr"
 )
 # Words that may follow the helper in a referral: "contact our support team for personal advice".
-REFERRING = _words(
+REFERRING = word_set(
     "team staff center centre desk page website agent representative professional provider advice "
     "guidance personal personalized personalised official latest current date confirmation "
     "clarification instead who they qualified medical legal learn check visit contact"
+)
+
+# Patterns that frames.py and refusals.py share.
+ADVERBS = r"(?:(?:\w+ly|also|just|even|still|quite|seem to|appear to) ){0,2}"
+GIVEN = any_of("provided given available supplied retrieved shared attached above")
+_BEFORE_SOURCE = any_of(
+    "the these this those my our your any either all both of three two structured source current "
+    "news reference training json relevant"
+)
+_SOURCE_NOUN = any_of(
+    "passages? contexts? documents? documentation docs texts? sources? excerpts? snippets? "
+    "articles? materials? information info data content knowledge(?:_base)? search_results faqs? "
+    "help_cent(?:er|re) json (?<=my_)(?:records|notes|files) what(?=_i|_you|_was)"
+)
+# "The two provided passages", "passages 1 and 2", "the report that you gave me".
+SOURCE = (
+    rf"(?:(?:{_BEFORE_SOURCE}|{GIVEN}) ){{0,5}}"
+    rf"(?:{_SOURCE_NOUN}|(?:provided|retrieved|attached) \w+|\w+(?= you (?:gave|sent|shar|provid)))"
+    r"(?: #?\d{1,2}(?:(?:,| and|, and| &| or)(?: passage)? \d{1,2}){0,5})?"
+    r"(?: (?:that )?(?:(?:you|i)(?:'ve| have| was)? (?:been )?|was )?"
+    rf"(?:{GIVEN}|(?<=i )have|gave|sent|found|can see)(?: access to| to me| me| here| above)?)?\b"
 )

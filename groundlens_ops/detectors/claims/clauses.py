@@ -1,0 +1,95 @@
+"""What one clause does: claim something, or only talk about the conversation or the sources."""
+
+import re
+from enum import Enum, auto
+
+from groundlens_ops.detectors.claims import frames, languages, vocabulary
+from groundlens_ops.detectors.claims.headings import has_value
+from groundlens_ops.detectors.claims.refusals import is_refusal
+from groundlens_ops.detectors.claims.vocabulary import word_set, words_of
+
+_NAMES_OF_THE_ANSWER = word_set(
+    "summary summarized summarised overview answer response conclusion note explanation "
+    "takeaways words word dr"
+)
+_WORD_COUNT = re.compile(r"word count:? \d+|\d+ words")
+_GLAD = word_set("glad happy")
+_OFFERING = _GLAD | word_set("question questions else")
+# With no "I" in the clause, only these show that a denial is about the answer. "Data is not
+# included" and "you have no access" are about the world.
+_ABOUT_ANSWERING = word_set(
+    "information info context passage passages answer answered mention mentioned specified stated "
+    "sure idea clue determined found details enough insufficient comment"
+)
+_ABOUT_THE_USER = word_set("you your we required needed need necessary shared")
+
+
+class Role(Enum):
+    """What a clause does."""
+
+    CLAIM = auto()
+    TALK = auto()
+    TALK_WITH_TOPIC = auto()  # its topic may go on, as in "... fees, taxes, or refunds"
+    DEPENDENT = auto()  # it claims nothing unless the rest of the sentence does
+
+
+def clause_role(clause: str, follows_claim: bool, is_alone: bool) -> Role:
+    """Return the role of a clause in lower case that has no signs or connectives around it."""
+    words = set(words_of(clause))
+    if frames.ATTRIBUTION.match(clause):
+        return Role.TALK
+    if _fits_frame(clause):
+        return Role.TALK if words <= vocabulary.TALK else Role.TALK_WITH_TOPIC
+    if follows_claim:
+        # Here single words are more likely items of a list, and a referral is an instruction.
+        return Role.TALK if len(words) > 2 and _are_talk(words) else Role.CLAIM
+    if frames.ASSENT.fullmatch(clause) or frames.GREETING_BY_NAME.fullmatch(clause):
+        return Role.CLAIM if is_alone and not _are_talk(words) else Role.TALK
+    if frames.FILLER.fullmatch(clause) or languages.COURTESY.fullmatch(clause) or _are_talk(words):
+        return Role.TALK
+    if _WORD_COUNT.fullmatch(clause) and (not is_alone or "count" in words):
+        return Role.TALK
+    if has_value(clause):
+        return Role.CLAIM
+    referral = frames.REFERRAL.match(clause)
+    if referral and set(words_of(referral["rest"])) <= _REFERRING:
+        return Role.TALK_WITH_TOPIC
+    return Role.DEPENDENT if frames.DEPENDENT.match(clause) else Role.CLAIM
+
+
+def names_the_answer(text: str) -> bool:
+    """Return whether a text, such as "Short answer" or "Summary in 80 words", names the reply."""
+    text = text.lower()
+    words = {word for word in words_of(text) if not word.isdecimal()}
+    return (
+        not words.isdisjoint(_NAMES_OF_THE_ANSWER)
+        and words <= _DESCRIBING_THE_ANSWER
+        and not has_value(text)
+    )
+
+
+_REFERRING = vocabulary.TALK | vocabulary.REFERRING
+_DESCRIBING_THE_ANSWER = (vocabulary.TALK | vocabulary.ABOUT_THE_ANSWER) - vocabulary.NEGATIONS
+
+
+def _fits_frame(clause: str) -> bool:
+    if is_refusal(clause) or languages.REFUSAL.match(clause):
+        return True
+    return bool(frames.COURTESY.match(clause)) and not has_value(clause)
+
+
+def _are_talk(words: set[str]) -> bool:
+    """Return whether all words are words of talk, and some show that the clause is talk."""
+    if not words <= vocabulary.TALK:
+        return False
+    if not words.isdisjoint(vocabulary.COURTESIES - _GLAD):
+        return True
+    is_personal = not words.isdisjoint(vocabulary.SPEAKER)
+    if not words.isdisjoint(vocabulary.HELPING) and (is_personal or words & _OFFERING):
+        return True
+    if words.isdisjoint(vocabulary.NEGATIONS):
+        return "ask" in words and not words.isdisjoint(("just", "anytime", "me"))
+    if is_personal:
+        return not (words.isdisjoint(vocabulary.KNOWING) and words.isdisjoint(vocabulary.SOURCES))
+    is_verdict = words >= {"answer", "is", "no"} and "there" not in words
+    return bool(words & _ABOUT_ANSWERING) and not (is_verdict or words & _ABOUT_THE_USER)
