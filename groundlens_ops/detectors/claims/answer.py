@@ -1,19 +1,25 @@
 """Reads an answer as the claims that it makes."""
 
-from groundlens_ops.detectors.claims import citations, headings, vocabulary
+import re
+
+from groundlens_ops.detectors.claims import citations, frames, headings, vocabulary
 from groundlens_ops.detectors.claims.clauses import names_the_answer
 from groundlens_ops.detectors.claims.lines import LineWriter
 from groundlens_ops.detectors.claims.markdown import Kind, plain_lines
-from groundlens_ops.detectors.claims.reading import Reading
+from groundlens_ops.detectors.claims.reading import Piece, Reading
 from groundlens_ops.detectors.claims.reasoning import blank_reasoning
 from groundlens_ops.detectors.claims.sentences import split_sentences
-from groundlens_ops.detectors.claims.talk import claimed_parts
+from groundlens_ops.detectors.claims.talk import claimed_parts, has_cue
+
+# In characters: a heading such as "Pro plan", and a line under it such as "$49 a month".
+_LONGEST_OWNER, _LONGEST_FRAGMENT = 30, 50
+_WORD_COUNT = re.compile(r"\(?[Ww]ord [Cc]ount: \d+(?: words)?[).]{0,2}|\(\d+ words\)")
 
 
 def read_answer(response: str) -> Reading:
     """Return what an answer claims, one sentence a line. The text is empty if it claims nothing."""
     plain, kinds = plain_lines(blank_reasoning(response))
-    claims = _Claims()
+    claims = _Claims(plain.text.strip())
     offset = 0
     for line, kind in zip(plain.text.split("\n"), kinds, strict=True):
         if line:
@@ -26,9 +32,11 @@ def read_answer(response: str) -> Reading:
 class _Claims(LineWriter):
     """Collects the claims of an answer's plain lines."""
 
-    def __init__(self) -> None:
+    def __init__(self, answer: str) -> None:
         super().__init__()
+        self._answer = answer
         self._headings: list[tuple[str, int]] = []
+        self._owner: Piece | None = None  # the heading that the next values belong to
         self._has_refused = self._in_sources = False
 
     def add_line(self, written: str, offset: int, kind: Kind) -> None:
@@ -36,17 +44,19 @@ class _Claims(LineWriter):
         if kind is Kind.CODE:
             self.write(written, offset, [(0, len(written))])
             return
-        if self._lists_sources(written, kind):
+        self._in_sources = self._is_source(written, self._in_sources and kind is Kind.PROSE)
+        if self._in_sources:
             return
         line = citations.blank_citations(written)
         start = headings.step_number_end(line, len(line) - len(line.lstrip()))
         line, offset = line[start:].rstrip(), offset + start
-        if kind is Kind.ROW:
-            self.write(line, offset, [(0, len(line))], headings.find_label(line)[0])
-        elif kind is Kind.FIELD:
-            key, _, value = line.partition(": ")
-            self._add_labelled(line, offset, len(key), len(line) - len(value))
-        elif kind is Kind.HEADING and headings.is_topic(line):
+        if kind is Kind.FIELD and ": " in line:
+            self._add_labelled(line, offset, line.index(": "), line.index(": ") + 2)
+        elif kind is Kind.ROW:
+            self._owner = None
+            self._add_labelled(line, offset, *headings.find_label(line))
+        elif kind is Kind.HEADING and headings.is_title(line):
+            self._set_owner(line, offset)
             self._set_aside(line, offset)
         else:
             for start, end in split_sentences(line):
@@ -58,48 +68,62 @@ class _Claims(LineWriter):
             for heading, offset in self._headings:
                 self.write(heading, offset, claimed_parts(heading))
 
-    def _lists_sources(self, line: str, kind: Kind) -> bool:
+    def _is_source(self, line: str, follows_source: bool) -> bool:
         """Return whether a line is "Sources:", or an entry after or under that."""
         label_end = citations.sources_label_end(line)
-        entry = line[label_end:].strip()
-        if label_end and not entry:
-            self._in_sources = True
-            return True
-        if not label_end and (kind is Kind.HEADING or not self._in_sources):
-            self._in_sources = False
+        if not (label_end or follows_source):
             return False
-        if citations.is_reference(entry):
-            return not headings.has_verb(citations.blank_citations(entry).lower())
+        entry = line[label_end:].strip()
+        if headings.has_verb(citations.blank_citations(entry).lower()):
+            return False
+        if not entry or citations.is_reference(entry):
+            return True
         # As the whole answer, "Sources: oranges" may well say where vitamin C is found.
-        return bool(self.pieces or self._has_refused) and not headings.has_verb(entry.lower())
+        follows_answer = bool(self.pieces) or self._has_refused
+        return follows_answer and (label_end > 0 or not entry.endswith((".", "。")))
 
     def _add_sentence(self, sentence: str, offset: int) -> None:
         if sentence.endswith((":", "：")):
-            parts = claimed_parts(sentence)
-            claimed = " ".join(sentence[start:end] for start, end in parts)
-            if headings.is_lead_in(claimed) or names_the_answer(claimed):
-                self._note_refusal(sentence)
-            else:
-                self.write(sentence, offset, parts)
-        elif not (self.pieces and self._lists_sources_inline(sentence)):
+            self._add_lead_in(sentence, offset)
+        elif len(sentence) < len(self._answer) and frames.ASSENT.fullmatch(sentence[:-1].lower()):
+            return
+        elif not (_WORD_COUNT.fullmatch(sentence) or self._is_source(sentence, False)):
             self._add_labelled(sentence, offset, *headings.find_label(sentence))
 
-    def _lists_sources_inline(self, sentence: str) -> bool:
-        return bool(citations.sources_label_end(sentence)) and self._lists_sources(
-            sentence, Kind.PROSE
-        )
-
-    def _add_labelled(self, sentence: str, offset: int, label_end: int, text_start: int) -> None:
-        parts = claimed_parts(sentence[text_start:])
-        if not parts:
+    def _add_lead_in(self, sentence: str, offset: int) -> None:
+        parts = claimed_parts(sentence)
+        claimed = " ".join(sentence[start:end] for start, end in parts)
+        self._owner = None
+        if not claimed or names_the_answer(claimed):
             self._note_refusal(sentence)
-            return
-        parts = [(start + text_start, end + text_start) for start, end in parts]
-        label = sentence[:label_end]
-        if label and not names_the_answer(label) and claimed_parts(label) == [(0, label_end)]:
-            self.write(sentence, offset, [(0, text_start), *parts], label_end)
+        elif headings.is_lead_in(claimed):
+            self._set_owner(sentence, offset)
         else:
             self.write(sentence, offset, parts)
+
+    def _add_labelled(self, sentence: str, offset: int, label_end: int, text_start: int) -> None:
+        label, text = sentence[:label_end], sentence[text_start:]
+        parts = [(start + text_start, end + text_start) for start, end in claimed_parts(text)]
+        if not parts:
+            self._note_refusal(sentence)
+            if label and sentence[label_end] == " ":  # "Paris - hope that helps"
+                self._set_aside(label, offset)
+            return
+        if len(text) > _LONGEST_FRAGMENT:
+            self._owner = None
+        is_value = (
+            self._owner and headings.has_value(text.lower()) and not headings.has_verb(text.lower())
+        )
+        owner = self._owner if is_value else None
+        if label and not _is_talk(label):
+            self.write(sentence, offset, [(0, text_start), *parts], label_end, owner)
+        else:
+            self.write(sentence, offset, parts, owner=owner)
+
+    def _set_owner(self, heading: str, offset: int) -> None:
+        name = heading.rstrip(":： ")
+        is_owner = 0 < len(name) <= _LONGEST_OWNER and "," not in name and not _is_talk(name)
+        self._owner = (name, offset, offset + len(name)) if is_owner else None
 
     def _set_aside(self, heading: str, offset: int) -> None:
         if not names_the_answer(heading):
@@ -108,3 +132,10 @@ class _Claims(LineWriter):
     def _note_refusal(self, sentence: str) -> None:
         if not vocabulary.NEGATIONS.isdisjoint(vocabulary.words_of(sentence.lower())):
             self._has_refused = True
+
+
+def _is_talk(label: str) -> bool:
+    """Return whether a label, such as "Note" or "From passage 2", names nothing in the world."""
+    if names_the_answer(label):
+        return True
+    return has_cue(label.lower()) and claimed_parts(label) != [(0, len(label))]

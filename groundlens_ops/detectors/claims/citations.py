@@ -2,6 +2,8 @@
 
 import re
 
+from groundlens_ops.detectors.claims.headings import has_verb
+
 _SOURCE = (
     r"(?:passages?|sources?|doc(?:ument)?s?|contexts?|refs?|references?|chunks?|snippets?"
     r"|excerpts?|citations?|cite|results?|web|files?|pages?|pp?\.|sections?|§|footnotes?|reviews?"
@@ -11,9 +13,7 @@ _SOURCE = (
 _NUMBERS = r"\d{1,3}(?:(?:[-–,;:&.# ]|and){1,6}+\d{1,3}){0,20}+"
 _FILE = r"[\w/-]\.(?:pdf|docx?|txt|md|html?|csv|xlsx?|pptx?|json)\b"
 _URL = r"""(?:https?://|www\.)[^\s<>"\])，。）]*[^\s<>"\]).,;:!?'，。）]"""
-_SEE = (
-    r"(?:(?:see|cf\.|from|per|in|also|as|according to|based on|mentioned|stated|the) ){0,4}"
-)
+_SEE = r"(?:(?:see|cf\.|from|per|in|also|as|according to|based on|mentioned|stated|the) ){0,4}"
 _NUMBERED_SOURCES = re.compile(
     rf"{_SEE}(?:{_SOURCE}[ _:#-]{{0,2}}(?:id[ :=]{{1,2}})?{_NUMBERS}(?:[,;&/ ]|and){{0,6}}+)+"
     rf"|{_SEE}(?:sources?|links?|ref|citation(?: needed)?|(?:learn|read) more|context"
@@ -21,13 +21,15 @@ _NUMBERED_SOURCES = re.compile(
     re.IGNORECASE,
 )
 _NAMED_SOURCE = re.compile(
-    rf"^(?:sources?|refs?|references?|citations?|cite|doc|document|quelle|fuente|fonte) ?:|†|{_FILE}"
-    r"|^(?:see )?(?:https?://|www\.)\S+$| et al\.?,? \d{4}",
+    rf"^(?:sources?|refs?|references?|citations?|cite|doc|document|quelle|fuente|fonte) ?:|†"
+    rf"|{_FILE}|^(?:see )?(?:https?://|www\.)\S+$| et al\.?,? \d{{4}}",
     re.IGNORECASE,
 )
-_MARK = re.compile(rf"\^[\w-]+|[A-Z]?{_NUMBERS}\^?|[a-z]+[_-]\d+|[a-z]")
-_EMOJI = (r"\u2600-\u2704\u2706-\u2712\u2719-\u274b"
-    r"\u274d-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff")
+_MARK = re.compile(rf"\^[\w-]+|(?!0[,.]|\d+\.\d)[A-Z]?{_NUMBERS}\^?|[a-z]+[_-]\d+|[a-z]")
+_EMOJI = (
+    r"\u2600-\u2704\u2706-\u2712\u2719-\u274b"
+    r"\u274d-\u27bf\u2b50\ufe0f\U0001f000-\U0001faff"
+)
 _BRACKETS = re.compile(
     r"[\[(【（](?:(?<=\[)\[?[^\[\]\n]{0,200}+\]\]?|(?<=\()[^()\n]{0,200}+\)"
     r"|(?<=【)[^【】\n]{0,200}+】|(?<=（)[^（）\n]{0,200}+）)"
@@ -42,7 +44,8 @@ _SIGNS = re.compile(
     rf"[{_EMOJI}•◦▪]|\ue200[^\ue200\ue201\n]{{0,200}}\ue201|(?<=[a-z]{{3}}[.,])[¹²³⁰⁴-⁹]+"
 )
 _SOURCES_LABEL = re.compile(
-    r"\W{0,8}(?:sources?(?: used| cited|\(s\))?|references?|citations?|bibliography|footnotes"
+    r"\W{0,8}(?:sources?(?: used| cited|\(s\))?|references|reference(?!: *[A-Z#-]*\d)|citations?"
+    r"|bibliography|footnotes"
     r"|works cited|further reading|see also|learn more|read more|links?|quellen?|fuentes?|fontes?"
     r"|referencias|références|来源|参考(?:资料|文献)?) *(?:[:：]|$)",
     re.IGNORECASE,
@@ -83,7 +86,9 @@ def is_reference(text: str) -> bool:
 
 
 def _names_source(words: str) -> bool:
-    return bool(_NUMBERED_SOURCES.fullmatch(words) or _NAMED_SOURCE.search(words))
+    if _NUMBERED_SOURCES.fullmatch(words):
+        return True
+    return bool(_NAMED_SOURCE.search(words)) and not has_verb(_URLS.sub("", words).lower())
 
 
 def _spaces(match: re.Match[str]) -> str:

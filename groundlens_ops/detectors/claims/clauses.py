@@ -12,14 +12,23 @@ _NAMES_OF_THE_ANSWER = word_set(
     "summary summarized summarised overview answer response conclusion note explanation "
     "takeaways words word dr"
 )
-_WORD_COUNT = re.compile(r"word count:? \d+|\d+ words")
+_PROMISE = re.compile(
+    r"\b(?:(?<!feel )free\b(?! to)|no (?:extra )?(?:charge|cost)|caused by|due to"
+    r"|(?:get|receive|claim) (?:an?|your) )"
+)
 _GLAD = word_set("glad happy")
 _OFFERING = _GLAD | word_set("question questions else")
+_INVITING = word_set("ask reach here")
 # With no "I" in the clause, only these show that a denial is about the answer. "Data is not
 # included" and "you have no access" are about the world.
 _ABOUT_ANSWERING = word_set(
     "information info context passage passages answer answered mention mentioned specified stated "
     "sure idea clue determined found details enough insufficient comment"
+)
+_CONVERSATION = (
+    vocabulary.SPEAKER
+    | vocabulary.SOURCES
+    | word_set("you your us mention mentioned specified stated specify")
 )
 _ABOUT_THE_USER = word_set("you your we required needed need necessary shared")
 
@@ -38,7 +47,8 @@ def clause_role(clause: str, follows_claim: bool, is_alone: bool) -> Role:
     words = set(words_of(clause))
     if frames.ATTRIBUTION.match(clause):
         return Role.TALK
-    if _fits_frame(clause):
+    # After a claim, a clause with no subject is about that claim's: "she left, glad that ...".
+    if (not follows_claim or words & _CONVERSATION) and _fits_frame(clause):
         return Role.TALK if words <= vocabulary.TALK else Role.TALK_WITH_TOPIC
     if follows_claim:
         # Here single words are more likely items of a list, and a referral is an instruction.
@@ -47,14 +57,17 @@ def clause_role(clause: str, follows_claim: bool, is_alone: bool) -> Role:
         return Role.CLAIM if is_alone and not _are_talk(words) else Role.TALK
     if frames.FILLER.fullmatch(clause) or languages.COURTESY.fullmatch(clause) or _are_talk(words):
         return Role.TALK
-    if _WORD_COUNT.fullmatch(clause) and (not is_alone or "count" in words):
-        return Role.TALK
     if has_value(clause):
         return Role.CLAIM
     referral = frames.REFERRAL.match(clause)
     if referral and set(words_of(referral["rest"])) <= _REFERRING:
         return Role.TALK_WITH_TOPIC
     return Role.DEPENDENT if frames.DEPENDENT.match(clause) else Role.CLAIM
+
+
+def promises_something(clause: str) -> bool:
+    """Return whether a courtesy or a question carries a value, a price or a cause."""
+    return has_value(clause) or bool(_PROMISE.search(clause))
 
 
 def names_the_answer(text: str) -> bool:
@@ -75,7 +88,7 @@ _DESCRIBING_THE_ANSWER = (vocabulary.TALK | vocabulary.ABOUT_THE_ANSWER) - vocab
 def _fits_frame(clause: str) -> bool:
     if is_refusal(clause) or languages.REFUSAL.match(clause):
         return True
-    return bool(frames.COURTESY.match(clause)) and not has_value(clause)
+    return bool(frames.COURTESY.match(clause)) and not promises_something(clause)
 
 
 def _are_talk(words: set[str]) -> bool:
@@ -88,8 +101,9 @@ def _are_talk(words: set[str]) -> bool:
     if not words.isdisjoint(vocabulary.HELPING) and (is_personal or words & _OFFERING):
         return True
     if words.isdisjoint(vocabulary.NEGATIONS):
-        return "ask" in words and not words.isdisjoint(("just", "anytime", "me"))
+        is_open = is_personal or not words.isdisjoint(("just", "anytime", "whenever"))
+        return is_open and not words.isdisjoint(_INVITING) and "was" not in words
     if is_personal:
-        return not (words.isdisjoint(vocabulary.KNOWING) and words.isdisjoint(vocabulary.SOURCES))
+        return bool(words & vocabulary.KNOWING or words & vocabulary.SOURCES or "request" in words)
     is_verdict = words >= {"answer", "is", "no"} and "there" not in words
     return bool(words & _ABOUT_ANSWERING) and not (is_verdict or words & _ABOUT_THE_USER)

@@ -1,48 +1,54 @@
 """Whether an answer only gives the question back."""
 
 import re
+import unicodedata
+from itertools import pairwise
 
 from groundlens_ops.detectors.claims import vocabulary
+from groundlens_ops.detectors.claims.answer import read_answer
 from groundlens_ops.detectors.claims.citations import blank_citations
 from groundlens_ops.detectors.claims.reasoning import without_reasoning
+from groundlens_ops.detectors.claims.sentences import split_sentences
 from groundlens_ops.detectors.claims.vocabulary import word_set
 
 # Each character of a script without spaces counts as a word.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963])+")
+_WORD = re.compile(rf"[{_UNSPACED}]|(?:[^\W_{_UNSPACED}]|[\u0900-\u0963])++")
 # The share of the question's content words that an echo repeats.
 _LEAST_REPEATED = 0.75
+# The words in these lists are written without accents.
 _ASKING = word_set(
     "what when where who whom whose which why how wann wo wer wie warum welche welcher welches "
-    "wieviel qué cuándo dónde quién cómo cuál cuánto cuánta cuántos cuántas quand où quel quelle "
-    "quels quelles combien pourquoi comment quando onde quem qual quanto quantos 什 么 谁 哪 几"
+    "que cuando donde quien como cual cuanto cuanta cuantos cuantas quand quel quelle quels "
+    "quelles combien pourquoi comment quando onde quem qual quanto quantos 什 么 谁 哪 几 多"
 )
-_GRAMMAR = _ASKING | word_set(
-    "a an the is are was were be been am do does did s to of for in on at it its i me my you your "
-    "we our that this there and will would can could should much many long please tell "
-    "der die das ein eine el la los las un una le les une o 吗 呢 的 是"
+_AUXILIARIES = word_set("is are was were do does did can could will would should has have may am")
+_PRESENTING = word_set(
+    "asked asking asks question query wondering wonder curious whether know gefragt frage "
+    "preguntaste pregunta demande demandez perguntou pergunta 问"
 )
-# Words with which an answer presents the question.
-_FRAMING = word_set(
-    "asked ask asking asks question query want wants wanted like know wondering wonder curious "
-    "about whether if so great good excellent interesting thanks thank re d ve m have understand "
-    "see user said wrote here answer q response okay ok well hmm hello hi regarding as "
-    "sie du haben hast gefragt fragen frage ihre deine gute preguntaste pregunta preguntas tu su "
-    "buena vous avez demandé demandez votre bonne você perguntou pergunta sua 你 您 问 题"
+# Words that add nothing to a question: grammar, and the ways to present it.
+_EMPTY = (_ASKING | _AUXILIARIES | _PRESENTING) | word_set(
+    "a an the be been get gets s to of for in on at it its i me my you your we our that this there "
+    "and much many long please tell ask want wants wanted like about if so great good excellent "
+    "interesting thanks thank re d ve m understand see user said wrote here answer q response okay "
+    "ok well hmm hello hi regarding as sure happy help der die das ein eine sie du haben hast "
+    "fragen ihre deine gute el la los las un una tu su buena le les une vous avez votre bonne o "
+    "voce sua 吗 呢 的 是 你 您 题"
 )
 _CHOICE = word_set("or oder ou o или 还 或")
+_GREETING = vocabulary.COURTESIES | word_set(
+    "good morning afternoon evening night there you how are ok okay hallo guten tag morgen danke "
+    "hola buenos dias gracias bonjour salut merci ola bom dia obrigado ciao 你 您 好 谢"
+)
 _REWRITING = re.compile(
-    r"\b(?:re-?(?:write|phrase|word|order|arrange|format|state)|paraphrase|sort|arrange|alphabeti[sz]e"
-    r"|unscramble|reverse|shuffle|correct|fix|edit|proofread|punctuate|capitali[sz]e|convert|translate"
-    r"|transform|change|turn|format|read|create"
-    r"|repeat|say|spell|copy|put|rank|order|make|extract|remove|summari[sz]e)\b"
+    r"(?:^|[.:?\n])\W{0,9}(?:(?:can|could|would) you )?(?:please )?"
+    r"(?:re-?(?:write|phrase|word|order|arrange|format|state)|paraphrase|sort|arrange|alphabeti[sz]e"
+    r"|unscramble|reverse|shuffle|correct|fix|edit|proofread|punctuate|capitali[sz]e|convert|read"
+    r"|translate|transform|change|turn|format|create|repeat|say|spell|copy|put|rank|order|make"
+    r"|extract|remove|summari[sz]e)\b"
 )
-_SENTENCE_START = re.compile(
-    r"(?:^|[.:?\n])\W{0,9}(?:please |(?:can|could|would) you (?:please )?)?"
-)
-_YES_OR_NO_START = word_set(
-    "is are was were do does did can could will would should has have may must am"
-)
+_ACCENTS = re.compile("[\u0300-\u036f]")
 
 
 def is_echo(question: str, response: str) -> bool:
@@ -51,56 +57,70 @@ def is_echo(question: str, response: str) -> bool:
     A statement that settles a yes-or-no question or a choice is no echo, and neither is a greeting
     returned or a rewrite that was asked for.
     """
-    response = without_reasoning(response)
-    question = _fold(question)
+    question, response = _fold(question), without_reasoning(response)
     if _starts_with_news(question, response):
         return False
     asked = _WORD.findall(question)
-    said = _WORD.findall(_fold("\n".join(map(blank_citations, response.split("\n")))))
-    asked_stems, said_stems = set(map(_stem, asked)), set(map(_stem, said))
-    added = {word for word in said if _stem(word) not in asked_stems}
-    topic = {_stem(word) for word in asked if word not in _GRAMMAR and word not in _FRAMING}
-    if not added <= _GRAMMAR | _FRAMING or set(asked) <= _GREETING:
+    stems = set(map(_stem, asked))
+    echo = _without_courtesies(response, stems)
+    if not echo or set(asked) <= _GREETING:
         return False
-    if f" {' '.join(asked)} " in f" {' '.join(said)} " and _is_still_a_question(asked, response):
-        return not _asks_for_rewrite(question) or len(said) >= len(asked)
-    if not topic or len(topic & said_stems) < _LEAST_REPEATED * len(topic):
+    said = _WORD.findall(echo)
+    is_asking = _has_question_mark(echo) or not _PRESENTING.isdisjoint(set(said) - set(asked))
+    # "Charities get a discount?" is settled by the same words with a full stop.
+    is_closed = asked[0] in _AUXILIARIES or (
+        _has_question_mark(question) and _ASKING.isdisjoint(asked)
+    )
+    if f" {' '.join(asked)} " in f" {' '.join(said)} ":
+        # In other scripts the question words are not known, so the same words are an echo.
+        is_latin = asked[0].isascii()
+        return is_asking or asked[0] in _AUXILIARIES or not (is_closed and is_latin)
+    topic = {_stem(word) for word in asked if word not in _EMPTY}
+    repeated = topic.intersection(map(_stem, said))
+    if not topic or len(repeated) < _LEAST_REPEATED * len(topic) or _REWRITING.search(question):
         return False
-    if _asks_for_rewrite(question):
-        return False
-    if _has_question_mark(response) or not added.isdisjoint(("asked", "asking", "whether", "know")):
-        return True
-    is_open = not _ASKING.isdisjoint(asked) and asked[0] not in _YES_OR_NO_START - {"can", "could"}
-    if not _CHOICE.isdisjoint(asked) and _CHOICE.isdisjoint(said):
-        return False
-    return is_open or not (_has_question_mark(question) or asked[0] in _YES_OR_NO_START)
-
-
-_GREETING = vocabulary.COURTESIES | word_set(
-    "good morning afternoon evening night there you how are ok okay hallo guten tag morgen danke "
-    "hola buenos días gracias bonjour salut merci olá bom dia obrigado ciao 你 您 好 谢"
-)
+    if not _CHOICE.isdisjoint(asked):
+        return not _CHOICE.isdisjoint(said)
+    return is_asking or not is_closed or _is_jumbled(asked, said)
 
 
 def _starts_with_news(question: str, response: str) -> bool:
-    """Return whether one of the answer's first words is new, as in nearly every real answer."""
-    for word in response[:200].split()[:-1]:
-        if word.isascii() and word.isalpha():
-            word = word.lower()
-            if word not in _GRAMMAR and word not in _FRAMING and _stem(word)[:-1] not in question:
+    """Return whether an answer starts with several new words, as nearly every real answer does."""
+    news = 0
+    for word in response[:300].lower().split()[:-1]:
+        if word.isascii() and word.isalpha() and word not in _EMPTY:
+            news += word not in vocabulary.TALK and _stem(word)[:-1] not in question
+            if news == 3:
                 return True
     return False
 
 
-def _is_still_a_question(asked: list[str], response: str) -> bool:
-    """Without its mark, a question such as "Charities get a discount?" becomes its answer."""
-    return _has_question_mark(response) or asked[0] in _YES_OR_NO_START or asked[0] in _ASKING
+def _without_courtesies(response: str, stems: set[str]) -> str:
+    """Return the sentences that add no word to the question's, or "" if another is no courtesy."""
+    kept = []
+    for start, end in split_sentences(response):
+        sentence = response[start:end]
+        folded = _fold(blank_citations(sentence))
+        words = _WORD.findall(folded)
+        if all(word in _EMPTY or _stem(word) in stems for word in words):
+            kept.append(folded)
+        elif not _is_courtesy(sentence):
+            return ""
+    return "\n".join(kept)
 
 
-def _asks_for_rewrite(question: str) -> bool:
-    return any(
-        _REWRITING.match(question, start.end()) for start in _SENTENCE_START.finditer(question)
-    )
+def _is_courtesy(sentence: str) -> bool:
+    """Refusals and real questions claim nothing either, but they do reply to the question."""
+    words = set(vocabulary.words_of(sentence.lower()))
+    is_polite = words & (vocabulary.COURTESIES | vocabulary.HELPING) or {"let", "know"} <= words
+    is_polite = is_polite or "else" in words
+    return bool(is_polite) and not words & vocabulary.NEGATIONS and not read_answer(sentence).text
+
+
+def _is_jumbled(asked: list[str], said: list[str]) -> bool:
+    """Return whether the same words have lost their order. A statement moves only its verb."""
+    pairs = set(pairwise(asked)) & set(pairwise(said))
+    return len(asked) > 4 and sorted(asked) == sorted(said) and len(pairs) < len(asked) - 4
 
 
 def _has_question_mark(text: str) -> bool:
@@ -108,12 +128,15 @@ def _has_question_mark(text: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    return text.lower() if text.isascii() else text.casefold()
+    """Return a text in lower case and without accents."""
+    if text.isascii():
+        return text.lower()
+    # A character at a time, since normalising a run of accents takes time quadratic in its length.
+    return _ACCENTS.sub("", "".join([unicodedata.normalize("NFKD", c) for c in text.casefold()]))
 
 
 def _stem(word: str) -> str:
-    if word.isalpha():
-        for ending in ("ing", "ed", "es", "s", "e"):
-            if word.endswith(ending) and len(word) > len(ending) + 2:
-                return word.removesuffix(ending)
+    for ending in ("ing", "ed", "es", "s", "e"):
+        if word.endswith(ending) and len(word) > len(ending) + 2:
+            return word.removesuffix(ending)
     return word

@@ -11,7 +11,7 @@ from groundlens_ops.detectors.claims.sentences import sentence_lines
 from groundlens_ops.detectors.claims.vocabulary import word_set
 
 # Keys and names are repeated on many lines, so their length in characters is bounded.
-_LONGEST_KEY, _LONGEST_NAME = 80, 40
+_LONGEST_KEY, _LONGEST_NAME = 50, 40
 _MOST_VALUES_OF_A_NAMED_RECORD = 20
 _CONSTANTS = {"true": "yes", "false": "no", "null": "unknown", "none": "unknown", "nan": "unknown"}
 _NAMING_KEYS = word_set("name title plan product item label tier model sku")
@@ -20,8 +20,8 @@ _UNITS = {
     **{
         unit: unit
         for unit in word_set(
-            "cents pence dollars euros percent ms milliseconds seconds minutes hours days "
-            "weeks months years bytes mm cm km meters metres miles inches feet mg kg grams lb lbs oz "
+            "cents pence dollars euros percent ms milliseconds seconds minutes hours days weeks "
+            "months years bytes mm cm km meters metres miles inches feet mg kg grams lb lbs oz "
             "ml liters litres celsius fahrenheit mph kwh"
         )
     },

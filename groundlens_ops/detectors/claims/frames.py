@@ -13,22 +13,26 @@ _OFFERED = any_of("help assist answer look provide explain clarify check take tr
 COURTESY = re.compile(
     r"(?:please |just |do )?(?:let (?:me|us) know|(?:feel free|do(?: not|n't) hesitate) to "
     r"(?:ask|reach|contact|let|get in|share|provide|message|follow up|come back|rephrase))\b"
-    r"|(?:please|kindly|try) (?:clarify|specify|rephras\w+|elaborate|tell me"
-    r"|(?:provide|share|give me) (?:more|additional|further|the (?:relevant|text|passage)))\b"
+    r"|(?:please|kindly|try) (?:clarify|specify|rephras\w+|elaborate"
+    r"|(?:provide|share|give me) (?:more|additional|further|your|the (?:relevant|text|passage)))\b"
     r"|(?:thanks?(?: you)?(?: \w+ much)?|(?:(?:i'm|i am|we're|we are) (?:\w+ )?)?sorry"
     r"|(?:i|we) (?:\w+ )?apologi[sz]e|(?:my |our )?apologies) (?:for|about|to hear|if|you)\b"
     r"|(?:(?:i|we)(?:'d| would|'ll| will|'m| am|'re| are)(?: be)? )?(?:more than |always )?"
     rf"(?:happy|glad|here|pleased|delighted) to {_OFFERED}\b"
     rf"|i(?: can|'ll| will| could) {ADVERBS}(?:only |try to |do my best to )?"
     r"(?:help|assist|look into|connect you|transfer you|answer|explain|summari[sz]e|check)\b"
-    r"|let(?: me|'s) (?:check|look|explain|help|see|break|summari[sz]e|walk|take a look|find)\b"
+    r"|(?:please |just )?(?:tell me|say so|say the word)\b|that (?:sounds|must be) \w+ing$"
+    r"|let(?: me|'s) (?:check|look|explain|help|see|break|summari[sz]e|walk|take a look|find"
+    r"|transfer|connect)\b|(?:i'm |i am |so )?(?:glad|pleased) (?:to hear|that|it|you|i)\b"
+    r"|(?:nice|good|great|lovely) to (?:meet|hear|see|chat|talk)\b|(?:good|best of) luck\b"
     r"|(?:i |we )?hope (?:this|that|these|the above|you|i)\b"
     rf"|i {ADVERBS}(?:understand|appreciate) (?:your|how|you)\b"
     r"|(?:have|enjoy) (?:a|the rest of) (?:\w+ ){1,2}(?:day|evening|weekend|week|one|night)\b"
     r"|(?:here(?:'s| is| are)|below (?:is|are)) (?:how|what|why|(?:an?|the|some|my) (?:\w+ ){0,3}"
     r"(?:summary|overview|answer|steps|breakdown|guide|list|instructions))\b"
     r"|(?:as|i'm|i am) (?:just |only )?an? (?:ai|(?:large )?language model|virtual assistant)\b"
-    r"|welcome to\b"
+    r"|(?:our|the) (?:\w+ ){0,2}(?:team|agents?) (?:can|will be (?:able|happy) to) (?:help|assist)"
+    r"(?: you)?(?: further| with (?:that|this|it))?$"
 )
 _ADVISING = any_of(
     "please kindly try consider you i we i'd you'd you'll it it's would may might can could should "
@@ -42,7 +46,7 @@ _HELPER = any_of(
     "support team agent customer_(?:service|care) help_?desk help_cent(?:er|re) professional "
     "expert specialist representative doctor physician provider pharmacist lawyer attorney "
     "advis[oe]r administrator admin manager department hr website documentation sources? "
-    "resources us them directly"
+    "resources us them directly vendor manufacturer seller staff"
 )
 # The `rest` must be talk too: "contact support for a refund" is a claim.
 REFERRAL = re.compile(
@@ -53,7 +57,8 @@ REFERRAL = re.compile(
 DEPENDENT = re.compile(
     r"(?:if|should|once|when) (?:you|there|it|this|that|anything)\b|regarding |as for |as to "
     r"|for (?:[\w-]+ ){0,4}(?:information|details|help|assistance|advice|questions|guidance)\b"
-    r"|to (?:answer|get (?:more|an?|the)|find out|learn|confirm|be sure|help)\b|without "
+    r"|(?:just )?to (?:clarify|answer|get (?:more|an?|the)|find out|learn|confirm|be sure|help)\b"
+    r"|without "
     r"|i(?:'ve)? (?:\w+ )?(?:searched|looked|checked|reviewed|read through|went through)\b"
 )
 ATTRIBUTION = re.compile(
@@ -91,11 +96,15 @@ FILLER = re.compile(
     r"in (?:summary|short|conclusion|brief|addition)|to (?:summari[sz]e|sum up|conclude|be honest)"
     r"|overall|however|therefore|additionally|furthermore|moreover|also|finally|unfortunately"
     r"|sadly|regrettably|well|oh|ah|hmm+|so|ok(?:ay)?|alright|got it|understood|noted|i see"
-    r"|i understand|great|take care|no problem(?: at all)?|any ?time|that said|honestly|i'm afraid"
+    r"|i understand|great|take care|(?:no|not a) problem(?: at all)?|any ?time|that said|honestly"
+    r"|as far as i (?:know|can (?:tell|see))|i'm still learning"
+    r"|i'm afraid|beats me|not provided|no data(?: available)?|that's a (?:tough|tricky) one"
     r"|n/a|not applicable|unknown|unclear|unanswerable|dunno|idk|(?:one|just a) (?:moment|second)"
-    r"|good (?:morning|afternoon|evening|day|night)|see you(?: soon| later)?|i wish i \w+(?: help)?"
+    r"|hi \w+|good (?:morning|afternoon|evening|day|night)"
+    r"|see you(?: soon| later)?|i wish i \w+(?: help)?"
 )
-GREETING_BY_NAME = re.compile(r"(?:hi|hello|hey|dear) \w+")
+# Alone this may be a title, such as "Hey Jude".
+GREETING_BY_NAME = re.compile(r"(?:hello|hey|dear) \w+|welcome to(?: \w+){1,3}")
 # Alone these mean yes; before more text they are a courtesy.
 ASSENT = re.compile(r"sure(?: thing)?|certainly|of course|absolutely")
 QUESTION = re.compile(

@@ -16,15 +16,19 @@ _OWN_NUMBER = re.compile(
 )
 _STEP = re.compile(
     r"(?:(?:step|schritt|paso|étape|passo) ?\d{1,2} ?(?:[:.)–—-]|$)|\(?\d{1,2}\)(?= )"
-    r"|\d{1,2}\.(?= +[^\W\d])|\(?[a-h]\)(?= +\S)|[-*+–·](?= +[^\W\d])) *",
+    r"|1\.(?= +[^\W\d])|\(?[a-h]\)(?= +\S)|[-*+–·](?= +[^\W\d])) *",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"([^:：\n]{1,60}?) ?(?::(?= |$)|：| [–—-](?= +[^\s\d])) *")
+_LABEL = re.compile(
+    r"((?:[^:： ]{1,40}+ ){0,5}?[^:： ]{1,40}+)(?: ?:(?= )|：| [–—-](?= [^\s\d])) *"
+)
 _ANNOUNCEMENT = re.compile(
     r"^(?:here|below|the following)\b|\b(?:follow(?:ing)?|these|the)(?: \w+)? steps\b"
     r"|\b(?:as follows|the following|includes?|including|are|is|how)$"
 )
 _QUESTION_WORDS = word_set("how what why when where who which")
+_ENGLISH = word_set("the of and for from to with on about at by vs include includes how")
+_TITLE_LABEL = re.compile(r"summary|overview|\d")
 
 
 def has_value(text: str) -> bool:
@@ -60,9 +64,20 @@ def has_verb(text: str) -> bool:
 
 def is_topic(heading: str) -> bool:
     """Return whether a heading only names what follows."""
-    heading = heading.lower()
-    is_short = len(heading.split()) <= _LONGEST_HEADING and _is_short_if_unspaced(heading)
-    return is_short and not heading.endswith((".", "。")) and not is_statement(heading)
+    words = heading.split()
+    if len(words) > _LONGEST_HEADING or not _is_short_if_unspaced(heading):
+        return False
+    # Verbs are known only in English, so what may be a sentence in another language is no topic.
+    in_lower_case = [word for word in words if word.islower()]
+    if len(words) > 3 and in_lower_case and _ENGLISH.isdisjoint(in_lower_case):
+        return False
+    return not heading.endswith((".", "。")) and not is_statement(heading.lower())
+
+
+def is_title(heading: str) -> bool:
+    """Return whether a heading is a topic, and not a value with its label: "Carrier: DHL"."""
+    label, _, value = heading.partition(": ")
+    return is_topic(heading) and (not value or bool(_TITLE_LABEL.search(label.lower())))
 
 
 def is_lead_in(sentence: str) -> bool:
@@ -88,7 +103,7 @@ def step_number_end(line: str, start: int) -> int:
 def find_label(sentence: str) -> tuple[int, int]:
     """Return where the label of "Late fee: 15 euros" ends and its text starts, or (0, 0)."""
     label = _LABEL.match(sentence)
-    if not label or label.end() == len(sentence) or len(label[1].split()) > _LONGEST_LABEL:
+    if not label or label.end() == len(sentence):
         return 0, 0
     return (label.end(1), label.end()) if is_topic(label[1]) else (0, 0)
 

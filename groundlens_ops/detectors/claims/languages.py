@@ -51,5 +51,6 @@ COURTESY = re.compile("|".join(_COURTESIES))
 CUES = word_set(
     "ich mir keine hallo guten danke dank gern leid leider entschuldigung sé hola buenos buenas "
     "gracias siento lamentablemente espero je pas aucune bonjour bonsoir merci désolé désolée "
-    "malheureusement não olá obrigado obrigada desculpe sinto infelizmente posso"
+    "malheureusement não olá obrigado obrigada desculpe sinto infelizmente posso "
+    "contexto texto documentos información puedo kontext"
 )

@@ -20,7 +20,8 @@ _JSON_START = re.compile(r"""\s*(?=\{|\[\s*["'{\[])""")
 _HTML_PART = re.compile(
     r"(?P<end>\n|\r|<br ?/?>|</(?:p|div|li|tr|h\d)>)|(?P<entity>&#?\w{1,8};)|[^\n\r<&]+|."
 )
-_ITEM_NUMBER = re.compile(rb"\d+")
+_ITEM_NUMBER = re.compile(rb"\d+(?=[.)])")
+_MOST_ITEMS = 99
 _PROSE_LANGUAGES = ("markdown", "md", "text", "txt", "plaintext")
 
 
@@ -58,7 +59,6 @@ class _Lines:
         self._bold_pieces = 0  # how many pieces at the line's start are bold
         self._opened_at: dict[str, int] = {}
         self._code: list[Piece] | None = None
-        self._has_numbered_list = False
 
     def add_json(self, start: int, end: int) -> bool:
         """Add the values in a stretch of the text, if it is nothing but JSON."""
@@ -183,12 +183,11 @@ class _Lines:
         """Keep the number of "42." or "1990. It was a good year", which only look like lists."""
         digits = _ITEM_NUMBER.search(self._bytes, start, end)
         if digits and (
-            (number > 1 and not self._has_numbered_list)
+            (number > _MOST_ITEMS or (number > 1 and not self.kinds))
             or not self._bytes[digits.end() + 1 : end].strip()
         ):
-            first, last = self._at(digits.start()), self._at(digits.end())
-            self._line.append((self._text[first:last], first, last))
-        self._has_numbered_list = True
+            first, last = self._at(digits.start()), self._at(digits.end() + 1)
+            self._line += [(self._text[first:last], first, last), (" ", last, last)]
 
     def _keep_product_sign(self, tag: str, byte: int) -> None:
         """Keep the stars of "2*3*4", without which it would be one number."""

@@ -3,7 +3,7 @@
 import re
 
 from groundlens_ops.detectors.claims.headings import is_statement
-from groundlens_ops.detectors.claims.vocabulary import ADVERBS, GIVEN, SOURCE, any_of
+from groundlens_ops.detectors.claims.vocabulary import ADVERBS, SOURCE, any_of
 
 _NOT = (
     r"(?:(?:do|does|did|is|are|was|were|could|would|have|has)(?: \w+ly)?(?: not|n't)"
@@ -36,20 +36,24 @@ _CANNOT = (
 )
 
 _SOURCE_IS_SILENT = (
-    rf"{SOURCE} {ADVERBS}(?:(?:{_NOT}|fails? to|never) {ADVERBS}(?:{_SAY}|{_HOLD})\b"
+    r"(?!(?:the )?(?:material|content|data) do\w*(?: not|n't) contain (?!any|info|det|the|an? ))"
+    rf"{SOURCE} {ADVERBS}(?:(?:{_NOT}|fails? to|never) {ADVERBS}"
+    rf"(?:{_SAY}|{_HOLD})s?\b(?! to\b)"
     rf"|(?:{_SAY}|{_HOLD}|has|said)(?:e?s)? (?:no|nothing|little)\b|lacks?\b|omits?\b"
     r"|(?:is|are|remains?) (?:silent|insufficient|unclear|unrelated|irrelevant)"
     rf"|{_NOT} (?:enough|sufficient|relevant|relate|clear))",
     rf"(?:none of|neither(?: of)?|nothing in|nowhere in|no(?: other)?) {SOURCE} {ADVERBS}"
     rf"(?:{_SAY}|{_HOLD}|specifies|relat|seem|about|regarding|(?:do|does|is) (?:it|there)"
     r"|(?:is |are |was |were )?(?:relevant|found|provided|retrieved))",
-    rf"(?:it|they) (?:does|do)(?: not|n't) {ADVERBS}{_SAY}\b|nor (?:does|do) (?:it|they) {_SAY}",
+    rf"(?:it|they) (?:does|do)(?: not|n't) {ADVERBS}(?:{_SAY}|address)\b",
+    rf"nor (?:does|do) (?:it|they) {_SAY}|it can(?:not|'t) be (?:determined|answered|inferred)",
     rf"(?:it |they )?(?:does|do)(?: not|n't) {ADVERBS}{_HOLD} {_SOME}{_INFORMATION}",
     rf"(?:there(?:'s| is| are| was| seems to be| appears to be)"
     rf"(?:n't| {ADVERBS}(?:not?|insufficient))"
     rf"|no|not enough|insufficient) {_SOME}{_INFORMATION}"
     r"(?:$| (?:about|on|of|in|to|regarding|for|available|provided|given|found|as|here|that)\b"
-    rf"| (?:is|was|are|were) {ADVERBS}(?:{GIVEN}|found|made))",
+    rf"| (?:is|was|are|were) {ADVERBS}(?:provided|given|available|found|made))",
+    rf"there do(?:es)?(?: not|n't) (?:seem|appear) to be {_SOME}{_INFORMATION}",
     rf"there(?:'s| is| are| was)(?:n't| no| nothing) (?:.{{0,120}} )?in {SOURCE}",
     r"it(?:'s| is)(?: not |n't | un)clear (?:from|based on|in|to me)\b",
 )
@@ -61,18 +65,25 @@ _SPEAKER_CANNOT = (
     rf"(?:\w+ )?(?:{_INFORMATION}|advice|comparison|summary|response|opinions?|assistance)\b)",
     rf"(?:(?:i|we) (?:have|see|(?:could|can) find|found)|i've got|found) (?:nothing|(?:no"
     rf"|insufficient) {_SOME}(?:{_INFORMATION}|data|access|way|results|record))",
-    r"i lack\b|i(?:'m| am) (?:unsure|uncertain)|not sure\b",
+    r"i lack\b|i(?:'d| would) rather not|i(?:'m| am) (?:unsure|uncertain)|not sure\b",
     rf"(?:unable to|cannot|can't|could not|couldn't|not able to) {ADVERBS}"
-    r"(?:answer|determine|find|say|tell|locate)\b",
+    rf"(?:answer|determine|say|tell|(?:find|locate)(?= (?:that|this|it|any\w*|{_SOME}"
+    rf"{_INFORMATION})\b))\b",
     rf"(?:it(?:'s| is)(?:n't)? )?(?:not possible|impossible|hard|difficult|(?<=n't )possible) "
     rf"(?:for me )?to {ADVERBS}(?:answer|determine|say|provide an?)\b",
-    r"(?:i would|i'd|i|i'll) need (?:a bit )?(?:more|additional|further) (?:info|detail|context)",
+    r"(?:i would|i'd|i|i'll) need (?:a \w+ )?(?:more|additional|further) (?:info|detail|context)",
+    rf"i do(?: not|n't) (?:think|believe) {SOURCE} (?:{_SAY}|{_HOLD})",
+    r"(?:the |my |your )?search (?:returned|found|gave|turned up) no",
 )
 _REFUSAL = re.compile("|".join(_SOURCE_IS_SILENT + _SPEAKER_CANNOT))
+# "I didn't know that owls swim" says that they do.
+_TELLS_ANYWAY = re.compile(
+    r"i (?:did|was)(?: not|n't) (?:know|aware) (?!wh|how|if|about|of|that$)|i \S+(?: not)? help but"
+)
 # The same with the topic first, which must not be a statement itself.
 _AFTER_TOPIC = re.compile(
     rf" (?:(?:{_NOT}|(?:is|are) never) {ADVERBS}(?:be |been )?(?:{_SAID}(?: anywhere| here)?$"
-    r"|something (?:that )?i\b|(?:(?:\w+ed|found|given|available|present|appear|clear|shown|part) "
+    r"|something (?:that )?i\b|(?:(?:\w+ed|\w+able|found|given|present|appear|clear|shown|part) "
     rf"(?:\w+ ){{0,2}}?)?(?:in|by|from|within|of|based on|with) {SOURCE})"
     rf"|(?:is|are) (?:missing|absent|unclear|unknown) (?:from|in|based on) {SOURCE}"
     r"|(?:is|are|falls?) (?:outside|beyond) (?:of )?(?:the scope of )?(?:my|what i|the provided))"
@@ -87,7 +98,7 @@ _MISSING_INFORMATION = re.compile(
 def is_refusal(clause: str) -> bool:
     """Return whether a clause in lower case says that there is no answer, on whatever topic."""
     if _REFUSAL.match(clause):
-        return True
+        return not _TELLS_ANYWAY.match(clause)
     clause = clause.replace("that's ", "that is ").replace("it's ", "it is ")
     silence = _AFTER_TOPIC.search(clause)
     if silence:

@@ -7,25 +7,28 @@ user, referrals and attributions.
 import re
 
 from groundlens_ops.detectors.claims import frames, languages, vocabulary
-from groundlens_ops.detectors.claims.clauses import Role, clause_role
-from groundlens_ops.detectors.claims.headings import has_value, is_statement
+from groundlens_ops.detectors.claims.clauses import Role, clause_role, promises_something
+from groundlens_ops.detectors.claims.headings import is_statement
 from groundlens_ops.detectors.claims.reading import Range
 from groundlens_ops.detectors.claims.vocabulary import word_set, words_of
 
 # In characters. Talk is short, and the limit bounds the time to match.
 _LONGEST_CLAUSE = 400
 # In words. A longer sentence with none of the cues has no talk but an opening such as "Overall,".
-_SHORT_SENTENCE = 4
+_SHORT_SENTENCE = 5
 _CUES = (
     vocabulary.SPEAKER
     | vocabulary.SOURCES
     | vocabulary.COURTESIES
-    | vocabulary.NEGATIONS
+    | vocabulary.KNOWING
     | languages.CUES
     | word_set(
         "here here's below question questions let let's feel contact contacting consult consulting "
-        "reach reaching refer website note noting ai provided impossible difficult hard we details "
-        "talk speak check ask asking doctor professional touch day"
+        "reach reaching refer website note noting ai provided attached retrieved talk speak ask "
+        "asking doctor professional touch specify state indicate explain discuss describe "
+        "discussed described indicated explained unclear specifics indication locate gave sent "
+        "assist assistance check rephrasing enjoy help advice share says address reference "
+        "confirm nice"
     )
 )
 _CHINESE = re.compile("[\u4e00-\u9fff]")
@@ -35,10 +38,13 @@ _TURNS = (
 )
 _BREAK = re.compile(
     r"[,;:](?: +|$)(?!\d\b(?:,| and| &))|[，；：—]|(?<=[\u4e00-\u9fff])(?=但|不过|可能是)"
-    rf"| (?:[–-] |(?=\(|(?:{_TURNS}|and(?! (?:passage )?\d\b)|so(?= \w+ \w)|beyond(?= the fact)) ))"
+    rf"| (?:[–-] |(?=\(|(?:{_TURNS}|and(?! (?:passage )?\d\b)|so(?= (?!much)\w+ \w)"
+    r"|as(?= (?:it|the \w+) (?:is|was|has))|beyond(?= the fact)) ))"
 )
 _LISTING = re.compile(r"(?:or|and|nor|such as|including|like|etc|e\.g)\b")
 _PRONOUN = re.compile(r"(?:and |or )?(?:it|they|he|she|i|we|you)\b")
+# In a question, such a clause tells something: "Would you like Pro, which includes a domain?"
+_ASIDE = re.compile(r"(?:which (?:is|has|costs|includes|comes|gives)|it(?:'s| is| has)|they are)\b")
 _SIGNS = " \t.,;:!?…()*_~-–—¡。！？，：；"
 
 
@@ -47,7 +53,7 @@ def claimed_parts(sentence: str) -> list[Range]:
     # Both replacements keep the length, which "İ".lower() would not.
     lower = sentence.replace("İ", "i").replace("’", "'").lower()
     is_question = lower.rstrip(" )").endswith(("?", "？"))
-    if not is_question and not _may_have_talk(lower):
+    if not is_question and lower.count(" ") >= _SHORT_SENTENCE and not has_cue(lower):
         first, comma, _ = lower[:20].partition(", ")
         is_filler = comma and (frames.FILLER.fullmatch(first) or frames.ASSENT.fullmatch(first))
         return [(len(first) + 2 if is_filler else 0, len(sentence))]
@@ -67,11 +73,11 @@ def claimed_parts(sentence: str) -> list[Range]:
     return [piece for part in parts for piece in _without_attributions(lower, *part)]
 
 
-def _may_have_talk(sentence: str) -> bool:
-    words = words_of(sentence)
-    if len(words) <= _SHORT_SENTENCE or not _CUES.isdisjoint(words):
-        return True
-    return not sentence.isascii() and bool(_CHINESE.search(sentence))
+def has_cue(text: str) -> bool:
+    """Return whether a text in lower case has a word that talk of any length is likely to have."""
+    return not _CUES.isdisjoint(words_of(text)) or bool(
+        not text.isascii() and _CHINESE.search(text)
+    )
 
 
 def _clauses(sentence: str) -> list[Range]:
@@ -94,7 +100,10 @@ def _roles(sentence: str, ranges: list[Range], is_question: bool) -> list[Role]:
         if is_quoting or len(clause) > _LONGEST_CLAUSE:
             role = Role.CLAIM
         elif is_asking:
-            role = Role.CLAIM if has_value(bare) else Role.TALK
+            is_aside = index > 0 and _ASIDE.match(clause)
+            role = Role.CLAIM if is_aside or promises_something(bare) else Role.TALK
+        elif has_claim and not has_cue(bare):
+            role = Role.CLAIM
         else:
             role = clause_role(bare, has_claim, is_alone=len(clauses) == 1)
         if role is Role.CLAIM and roles and roles[-1] is Role.TALK_WITH_TOPIC:

@@ -2,11 +2,14 @@
 
 import re
 
-_WORD = re.compile(r"[^\W_]+(?:'[a-z]+)?")
+_WORD = re.compile(r"(?:[^\W_]++|')++")
+_SIGNS_TO_SPACES = {code: code if _WORD.match(chr(code)) else " " for code in range(128)}
 
 
 def words_of(text: str) -> list[str]:
     """Return the words of a text in lower case. A contraction is one word."""
+    if text.isascii():  # several times faster
+        return text.translate(_SIGNS_TO_SPACES).split()
     return _WORD.findall(text.replace("’", "'"))
 
 
@@ -28,7 +31,7 @@ NUMBERS = word_set(
 NEGATIONS = word_set(
     "not no never none nothing neither nor cannot can't don't doesn't didn't isn't aren't wasn't "
     "weren't won't couldn't haven't hasn't unable insufficient unclear unknown unsure uncertain "
-    "lack lacks lacking missing silent outside beyond without"
+    "decline lack lacks lacking missing silent outside beyond without"
 )
 # Any of these makes a heading a statement.
 VERDICTS = word_set(
@@ -57,10 +60,11 @@ SOURCES = word_set(
 KNOWING = word_set(
     "know known sure certain idea clue answer answers answered tell say determine determined find "
     "found confirm verify aware access mention mentioned specified stated details detail "
-    "unsure uncertain comment expertise scope"
+    "unsure uncertain comment expertise scope catch get understand follow visibility "
+    "file"
 )
 HELPING = word_set(
-    "help helps helped helpful assist assistance clarify clarifies question questions"
+    "help helps helped helping helpful assist assistance clarify clarifies question questions"
 )
 COURTESIES = word_set(
     "hello hi hey greetings goodbye bye thanks thank sorry apologies apologize apologise welcome "
@@ -85,7 +89,10 @@ _NEUTRAL = word_set(
     "confidence possible base hand great good best kind nice wonderful excellent interesting "
     "day morning afternoon evening patience understanding confusion inconvenience trouble "
     "search searched looked checked reviewed useful anytime always most ai language model "
-    "assistant falls make sense clears things"
+    "assistant falls make sense clears things many problem catch rather hear "
+    "meet worked try later reach touch getting tough tricky fair anyway whatever whenever else "
+    "chat chatting message writing follow mean meant understand must extend been way talking "
+    "work far like little bit file into account"
 )
 TALK = SPEAKER | SOURCES | KNOWING | HELPING | COURTESIES | NEGATIONS | _NEUTRAL
 # Words with which an answer describes itself: "Here is a concise summary of the key points".
@@ -107,18 +114,21 @@ ADVERBS = r"(?:(?:\w+ly|also|just|even|still|quite|seem to|appear to) ){0,2}"
 GIVEN = any_of("provided given available supplied retrieved shared attached above")
 _BEFORE_SOURCE = any_of(
     "the these this those my our your any either all both of three two structured source current "
-    "news reference training json relevant"
+    "news reference training json relevant policy company internal"
 )
 _SOURCE_NOUN = any_of(
     "passages? contexts? documents? documentation docs texts? sources? excerpts? snippets? "
     "articles? materials? information info data content knowledge(?:_base)? search_results faqs? "
-    "help_cent(?:er|re) json (?<=my_)(?:records|notes|files) what(?=_i|_you|_was)"
+    "help_cent(?:er|re) json (?<=my_)(?:records|notes|files) (?<=these_)files "
+    " what(?=_i|_you|_was)"
 )
 # "The two provided passages", "passages 1 and 2", "the report that you gave me".
 SOURCE = (
     rf"(?:(?:{_BEFORE_SOURCE}|{GIVEN}) ){{0,5}}"
-    rf"(?:{_SOURCE_NOUN}|(?:provided|retrieved|attached) \w+|\w+(?= you (?:gave|sent|shar|provid)))"
+    rf"(?:{_SOURCE_NOUN}|(?:provided|retrieved|attached) \w+|\w+(?= you "
+    r"(?:gave|sent|shar|provid|upload|attach|past)))"
     r"(?: #?\d{1,2}(?:(?:,| and|, and| &| or)(?: passage)? \d{1,2}){0,5})?"
     r"(?: (?:that )?(?:(?:you|i)(?:'ve| have| was)? (?:been )?|was )?"
-    rf"(?:{GIVEN}|(?<=i )have|gave|sent|found|can see)(?: access to| to me| me| here| above)?)?\b"
+    rf"(?:{GIVEN}|(?<=i )have|gave|sent|uploaded|pasted|found|can see)"
+    r"(?: access to| to me| me| here| above)?)?\b"
 )
