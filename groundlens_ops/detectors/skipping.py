@@ -1,50 +1,46 @@
-"""Refusals and greetings: answers that claim nothing, so that there is nothing to ground."""
+"""Which rows are skipped: those whose answers claim nothing, so that there is nothing to ground."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from groundlens_ops.arrays import Mask
+from groundlens_ops.detectors.claims import Reading, is_echo, read_answer
 from groundlens_ops.detectors.patterns import full_matches
 
-# In characters. Refusals and greetings are short, and the limit bounds the time to match.
-_LONGEST_SKIPPED = 400
+# In characters. What a pattern skips is short, and the limit bounds the time to match.
+_LONGEST_MATCHED = 400
 # A run of what Python counts as whitespace, unless it is a single plain space already.
 _SPACING = r"[\t-\r\x1c-\x1f\x85\pZ]{2,}|[\t-\r\x1c-\x1f\x85]|[^\PZ ]"
 
-_SORRY = r"(?:(?:i'm |i am )?sorry|unfortunately|i apologi[sz]e|i'm afraid)[,.!]? (?:but )?"
-_SOURCE = (
-    r"(?:the )?(?:(?:given|provided|available) )?"
-    r"(?:passages?|context|documents?|information|sources?|text)(?: (?:given|provided))?"
-)
-_FROM = rf"(?: (?:based on|from|in|with) {_SOURCE})?"
-_THAT = r"(?: (?:that|this|it|(?:that|this|the|your) (?:question|request)))?"
-_GREETING = r"(?:hello|hi|hey|good (?:morning|afternoon|evening))(?: there)?"
-_OFFER = r"how (?:can|may) i (?:help|assist)(?: you)?(?: today)?"
 
-DEFAULT_PATTERNS = (
-    rf"(?:{_SORRY})?i (?:do not|don't) know(?: the answer(?: to{_THAT})?)?{_FROM}",
-    rf"(?:{_SORRY})?(?:i(?: am|'m) )?(?:unable|not able) to (?:answer|help with){_THAT}{_FROM}",
-    rf"(?:{_SORRY})?i (?:cannot|can't|can not) (?:answer|(?:help|assist)(?: you)? with)"
-    rf"{_THAT}{_FROM}",
-    rf"(?:{_SORRY})?i (?:do not|don't) have (?:enough|that|this) information"
-    rf"(?: to answer{_THAT})?{_FROM}",
-    rf"(?:{_SORRY})?{_SOURCE} (?:does not|doesn't|do not|don't) (?:contain|provide) "
-    rf"(?:the|an|this|that|enough) (?:answer|information)(?: to(?: answer)?{_THAT})?",
-    rf"{_GREETING}(?:[,.!] {_OFFER})?|{_OFFER}",
-    r"thanks|thank you|you(?:'re| are) welcome|goodbye|have a (?:nice|good|great) day",
-)
+def is_skipped(
+    rows: pa.Table, patterns: Sequence[str] | None, read: Callable[[str], Reading] = read_answer
+) -> Mask:
+    """Return which rows, each with a `question` and a `response`, are not to be scored.
+
+    With `patterns` None, those are the answers in which `read` finds no claim. An echo of the
+    question claims nothing either, but is kept so that it can be flagged. Given patterns replace
+    that rule.
+    """
+    if patterns is not None:
+        return _matches_whole(rows["response"], patterns)
+    responses = rows["response"].to_pylist()
+    skipped = np.zeros(len(rows), bool)
+    for index, response in enumerate(responses):
+        if response and not read(response).text:
+            skipped[index] = not is_echo(rows["question"][index].as_py() or "", response)
+    return skipped
 
 
-def is_skipped(responses: pa.ChunkedArray, patterns: Sequence[str] | None) -> NDArray[np.bool_]:
+def _matches_whole(responses: pa.ChunkedArray, patterns: Sequence[str]) -> Mask:
     """Return which answers a pattern matches whole, but for case, spacing and the final stop.
 
     An answer that refuses and then goes on still makes claims, so matching a part is not enough.
-    With `patterns` None, the default patterns apply.
     """
-    short = pc.less_equal(pc.utf8_length(responses), _LONGEST_SKIPPED)
+    short = pc.less_equal(pc.utf8_length(responses), _LONGEST_MATCHED)
     text = pc.replace_substring(responses.filter(short), "’", "'")
     text = pc.utf8_trim(pc.replace_substring_regex(text, _SPACING, " "), " ")
     bare = pc.utf8_rtrim(text, ".!?。！ ")
@@ -53,11 +49,7 @@ def is_skipped(responses: pa.ChunkedArray, patterns: Sequence[str] | None) -> ND
     return skipped
 
 
-def _matches(texts: pa.ChunkedArray, patterns: Sequence[str] | None) -> NDArray[np.bool_]:
-    if patterns is None:
-        # Arrow is many times faster than Python, but knows only part of Python's syntax.
-        whole = f"^(?:{'|'.join(DEFAULT_PATTERNS)})$"
-        return pc.match_substring_regex(texts, whole, ignore_case=True).to_numpy()
+def _matches(texts: pa.ChunkedArray, patterns: Sequence[str]) -> Mask:
     distinct = pc.unique(texts)
     candidates, matched = distinct.to_pylist(), np.zeros(len(distinct), bool)
     for pattern in patterns:

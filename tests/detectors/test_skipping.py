@@ -1,3 +1,4 @@
+import functools
 import json
 import re
 import sys
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from groundlens_ops.detectors.claims import read_answer
 from groundlens_ops.detectors.patterns import full_matches
 from groundlens_ops.detectors.skipping import is_skipped
 
@@ -29,19 +31,40 @@ def test_a_pattern_means_what_it_means_to_python(pattern, texts):
     assert full_matches(pattern, texts) == expected
 
 
-@pytest.mark.parametrize("patterns", [None, ["thank you"]])
-def test_any_whitespace_counts_as_one_space(patterns):
+def table(chunks, question="When is the fee due?"):
+    responses = pa.chunked_array(chunks, pa.string())
+    return pa.table({"question": pa.repeat(question, len(responses)), "response": responses})
+
+
+ANSWERS = ["I can't tell.", "Which fee?", "I can't tell, but it is 40.", "When is the fee due?"]
+
+
+def test_an_answer_without_a_claim_is_skipped_unless_it_is_an_echo():
+    assert is_skipped(table([ANSWERS]), None).tolist() == [True, True, False, False]
+
+
+def test_patterns_replace_the_reading():
+    assert is_skipped(table([ANSWERS]), ["which fee"]).tolist() == [False, True, False, False]
+
+
+def test_the_reader_may_be_given():
+    read = functools.cache(read_answer)
+    assert is_skipped(table([["Hi!", "Hi!"]]), None, read).all()
+    assert read.cache_info().hits == 1
+
+
+def test_any_whitespace_counts_as_one_space():
     spaces = list(filter(str.isspace, map(chr, range(sys.maxunicode))))
     answers = [f"{s}THANK{s * n}you{s}!{s}" for s in spaces for n in (1, 2)]
-    found = is_skipped(pa.chunked_array([answers, ["thank\u200byou", "thanks" * 99]]), patterns)
+    found = is_skipped(table([answers, ["thank\u200byou", "thanks" * 99]]), ["thank you"])
     assert found.tolist() == [True] * len(answers) + [False, False]
 
 
 @pytest.mark.parametrize("patterns", [None, [], ["a"]])
 @pytest.mark.parametrize("chunks", [[], [[]], [["a" * 401]]])
 def test_there_may_be_no_short_answer(patterns, chunks):
-    responses = pa.chunked_array(chunks, pa.string())
-    assert is_skipped(responses, patterns).tolist() == [False] * len(responses)
+    rows = table(chunks)
+    assert is_skipped(rows, patterns).tolist() == [False] * len(rows)
 
 
 def score(cli, responses, answers, pattern, code=0):
