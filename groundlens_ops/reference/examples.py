@@ -27,7 +27,7 @@ class Examples:
     @classmethod
     def of(cls, rows: pa.Table, skip_patterns: Sequence[str] | None) -> Self:
         """Take the rows that claim something: those that scoring would not skip."""
-        rows = rows.filter(~is_skipped(rows["response"], skip_patterns))
+        rows = rows.filter(~is_skipped(rows, skip_patterns))
         return cls._in_order(rows.append_column("text_hash", text_hashes(rows)))
 
     @classmethod

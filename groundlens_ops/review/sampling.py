@@ -51,7 +51,7 @@ def _draw(settings: Settings, rows: int, only: Collection[str], seed: int | None
     with open_responses(settings) as source:
         for batch in in_scope(source, settings).batches:
             batch = batch.filter(batch["problem"].is_null())
-            batch = batch.filter(~is_skipped(batch["response"], settings.scoring.skip_patterns))
+            batch = batch.filter(~is_skipped(batch, settings.scoring.skip_patterns))
             lots = rng.random(len(batch))
             domains = list(map(normalise, batch["domain"].to_pylist()))
             for i in np.argsort(lots).tolist():

@@ -10,7 +10,7 @@ from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration import pooling
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import ScoringSettings
-from groundlens_ops.detectors import skipping
+from groundlens_ops.detectors import claims
 from groundlens_ops.digests import digest
 from groundlens_ops.schema.arrow import map_distinct
 from groundlens_ops.scoring.catalogue import Catalogue
@@ -21,9 +21,9 @@ COLUMNS = ("calibration_id", "dgi", "magnitude", "p_value", "flagged")
 
 
 def skip_patterns_digest(settings: ScoringSettings) -> str:
-    """Return a digest of the patterns in force, even the defaults, which a release may change."""
+    """Return a digest of what decides skipping: the patterns, or else the way answers are read."""
     patterns = settings.skip_patterns
-    return digest(skipping.DEFAULT_PATTERNS if patterns is None else patterns)
+    return digest(claims.READING_VERSION if patterns is None else patterns)
 
 
 class OutdatedRows:

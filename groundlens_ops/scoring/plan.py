@@ -196,7 +196,7 @@ class Planner:
         """Return input rows as `_INCOMING`, each with the status that it would get now."""
         status = map_distinct(batch["domain"], lambda d: self.catalogue[d].status, pa.string())
         if self.checks_skips:
-            skipped = is_skipped(batch["response"], self.settings.scoring.skip_patterns)
+            skipped = is_skipped(batch, self.settings.scoring.skip_patterns)
             status = pc.if_else(skipped, "skipped", status)
         status = pc.if_else(batch["problem"].is_valid(), "invalid", status)
         return _comparable(batch, id_column.convert(batch["id"]), status)

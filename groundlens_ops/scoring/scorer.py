@@ -76,7 +76,7 @@ class Scorer:
         columns = {name: np.full(len(rows), None) for name in ("domain", *SCORES.names)}
         spellings = rows["domain"].to_pylist()
         assignments = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
-        skipped = is_skipped(rows["response"], self._settings.scoring.skip_patterns)
+        skipped = is_skipped(rows, self._settings.scoring.skip_patterns)
         scorable, calibrations = [], []
         for i, problem in enumerate(rows["problem"].to_pylist()):
             assigned = assignments[spellings[i]]

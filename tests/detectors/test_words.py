@@ -65,4 +65,6 @@ def test_sentences_end_in_any_script_but_not_at_initials():
     ],
 )
 def test_only_whole_answers_are_skipped(answer, skipped):
-    assert is_skipped(pa.chunked_array([[answer]]), None).tolist() == [skipped]
+    assert is_skipped(pa.table({"question": ["Why?"], "response": [answer]}), None).tolist() == [
+        skipped
+    ]

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from groundlens_ops.detectors import skipping
+from groundlens_ops.detectors import claims
+from groundlens_ops.detectors.claims import answer
 
 pytestmark = pytest.mark.parametrize("output", ["parquet"], indirect=True)
 
@@ -44,7 +45,9 @@ def test_changed_skip_patterns_decide_old_rows_too(output, responses, monkeypatc
     assert skipped_after(rows, "--config", "patterns.toml") == [False, True, False]
     assert skipped_after(rows) == [True, False, False]
 
-    monkeypatch.setattr(skipping, "DEFAULT_PATTERNS", ("it rains",))  # as a later release may
+    # A later release may read answers differently.
+    monkeypatch.setattr(claims, "READING_VERSION", claims.READING_VERSION + 1)
+    monkeypatch.setattr(answer, "claimed_parts", lambda s: [] if "rains" in s else [(0, len(s))])
     assert skipped_after(rows) == [False, False, True]
 
 
