@@ -118,6 +118,7 @@ class EncoderSettings(Section):
     threads: int | None = Field(default=None, ge=1)
     model_store: Location | None = None
     cache_dir: Path = Field(default_factory=_default_cache_dir)
+    cache_mb: int = Field(default=2000, ge=0)
 
     @field_validator("cache_dir")
     @classmethod

@@ -1,6 +1,7 @@
 """The rows that detectors measure, after the one pass of the encoder that they all share."""
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -12,7 +13,7 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.detectors.sizing import is_long
 from groundlens_ops.detectors.words import Words, split_words
 from groundlens_ops.encoding import Encoded, Encoder, VectorCache
-from groundlens_ops.encoding.long_texts import LongText
+from groundlens_ops.encoding.long_texts import in_parts
 from groundlens_ops.errors import InputError
 from groundlens_ops.schema.columns import DETECTOR_INPUT, detector_inputs
 
@@ -25,8 +26,6 @@ class Batch:
     """N rows: their texts, and the texts' vectors (N, n). A missing context has a vector of zeros.
 
     rows      Holds the columns that detectors ask for. Read them through `column`.
-    encoded   By text, for the rows with a context: its tokens' vectors too. The rows that `is_long`
-              marks have too many to hold, and are to be read through `LongText`.
     words     Splits a text into words, once however many detectors ask.
     measured  By name, what the detectors before this one measured on these rows.
     """
@@ -39,11 +38,7 @@ class Batch:
     response_vectors: Floats
     context_vectors: Floats
     response_tokens: Ints
-    is_long: Mask
-    encoded: Mapping[str, Encoded]
     words: Callable[[str], Words]
-    encoder: Encoder
-    cache: VectorCache | None
     measured: Mapping[str, pa.Table] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -72,44 +67,41 @@ class Batch:
             response_vectors=self.response_vectors[rows],
             context_vectors=self.context_vectors[rows],
             response_tokens=self.response_tokens[rows],
-            is_long=self.is_long[rows],
             measured={name: table.take(rows) for name, table in self.measured.items()},
         )
 
 
-def encode(rows: pa.Table, encoder: Encoder, cache: VectorCache | None) -> Batch:
-    """Run the encoder over standard rows. This is most of the cost of scoring."""
+def encode(
+    rows: pa.Table, encoder: Encoder, cache: VectorCache | None, *, keep_all: bool = False
+) -> Batch:
+    """Run the encoder over standard rows.
+
+    The cache keeps the passages for later jobs, and with `keep_all` the other texts too.
+    """
     questions, responses = rows["question"].to_pylist(), rows["response"].to_pylist()
     contexts: list[Context] = list(map(tuple, rows["context"].to_pylist()))
-    long = is_long(rows)
-    ordinary = np.flatnonzero(~long).tolist()
-    with_context = [
-        text
-        for i in ordinary
-        if contexts[i]
-        for text in (questions[i], responses[i], *filter(str.strip, contexts[i]))
+    # For each field of each row, the texts whose vectors are pooled into the field's vector.
+    fields: list[list[tuple[str, ...]]] = [
+        [(question,) for question in questions],
+        [(response,) for response in responses],
+        [tuple(filter(str.strip, context)) for context in contexts],
     ]
-    exchanges = [column[i] for column in (questions, responses) for i in ordinary]
-    encoded = encoder.encode(exchanges, with_tokens=with_context, cache=cache)
+    for i in np.flatnonzero(is_long(rows)):
+        for texts in fields:
+            texts[i] = tuple(in_parts(texts[i]))
+    exchanges = list(itertools.chain(*fields[0], *fields[1]))
+    keep = itertools.chain(*fields[2], exchanges if keep_all else ())
+    encoded = encoder.encode(exchanges, keep=keep, cache=cache)
 
     @functools.cache
-    def context_vector(passages: Context) -> Floats:
-        parts = [encoded[passage] for passage in filter(str.strip, passages)]
-        return encoder.pool([part.vector for part in parts], [part.size for part in parts])
+    def pooled(texts: tuple[str, ...]) -> Encoded:
+        return encoder.pool([encoded[text] for text in texts])
 
     vectors = np.zeros((3, len(rows), encoder.dimension), np.float32)
-    tokens = np.zeros(len(rows), np.int64)
-    for i, passages in enumerate(contexts):
-        if long[i]:
-            question, response, context = (
-                LongText.of(texts).encode(encoder, cache)
-                for texts in ([questions[i]], [responses[i]], passages)
-            )
-            vectors[2, i] = context.vector
-        else:
-            question, response = encoded[questions[i]], encoded[responses[i]]
-            vectors[2, i] = context_vector(passages) if passages else 0
-        vectors[0, i], vectors[1, i], tokens[i] = question.vector, response.vector, response.size
+    for matrix, column in zip(vectors, fields, strict=True):
+        for i, texts in enumerate(column):
+            if texts:
+                matrix[i] = pooled(texts).vector
     return Batch(
         rows.select(detector_inputs(rows.column_names)),
         questions,
@@ -118,10 +110,6 @@ def encode(rows: pa.Table, encoder: Encoder, cache: VectorCache | None) -> Batch
         question_vectors=vectors[0],
         response_vectors=vectors[1],
         context_vectors=vectors[2],
-        response_tokens=tokens,
-        is_long=long,
-        encoded=encoded,
+        response_tokens=np.array([pooled(texts).size for texts in fields[1]], np.int64),
         words=functools.cache(split_words),
-        encoder=encoder,
-        cache=cache,
     )

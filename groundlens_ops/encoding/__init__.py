@@ -1,4 +1,4 @@
-"""Turn text into vectors. torch is imported only to convert a model, or to run it on torch."""
+"""Turn text into vectors. torch is imported only to prepare a model, or to run it on torch."""
 
 from groundlens_ops.encoding.cache import VectorCache
 from groundlens_ops.encoding.encoder import Encoded, Encoder

@@ -17,10 +17,10 @@ class Runtime(Protocol):
     batch_tokens: int
     workers: int
 
-    def infer(self, ids: Ints, mask: Ints, outputs: int) -> list[Floats]:
-        """Run a padded batch, and return the model's first `outputs` results.
+    def infer(self, ids: Ints, mask: Ints) -> Floats:
+        """Run a padded batch, and return the model's first result.
 
-        The arrays are valid only until this thread's next call.
+        The array is valid only until this thread's next call.
         """
         ...
 
@@ -29,10 +29,9 @@ def run_batched(
     runtime: Runtime,
     sequences: Sequence[Ints],
     pad_id: int,
-    outputs: int,
-    keep: Callable[[int, list[Floats]], T],
+    keep: Callable[[int, Floats], T],
 ) -> list[T]:
-    """Run every sequence, and return `keep(i, results of sequence i)` for each, in order.
+    """Run every sequence, and return `keep(i, result of sequence i)` for each, in order.
 
     `keep` must copy what it keeps, since the runtime reuses its arrays.
     """
@@ -42,8 +41,8 @@ def run_batched(
         mask = np.arange(max(lengths[0], 1)) < lengths[:, None]
         ids = np.full(mask.shape, pad_id, dtype=np.int64)
         ids[mask] = np.concatenate([sequences[i] for i in batch])
-        results = runtime.infer(ids, mask.astype(np.int64), outputs)
-        return {i: keep(i, [result[row] for result in results]) for row, i in enumerate(batch)}
+        results = runtime.infer(ids, mask.astype(np.int64))
+        return {i: keep(i, results[row]) for row, i in enumerate(batch)}
 
     kept: dict[int, T] = {}
     with ThreadPoolExecutor(runtime.workers) as pool:

@@ -14,6 +14,7 @@ from groundlens_ops.encoding.batching import Runtime
 from groundlens_ops.encoding.encoder import Encoder
 from groundlens_ops.encoding.openvino_runtime import OpenVinoRuntime
 from groundlens_ops.encoding.token_backend import Framing, TokenBackend
+from groundlens_ops.encoding.windowed_encoder import WindowedEncoder
 from groundlens_ops.errors import GroundlensError, InputError
 
 if TYPE_CHECKING:
@@ -42,11 +43,9 @@ def _load(settings: EncoderSettings, _version: str) -> Encoder:
         return models.take_apart(*models.load_sentence_model(settings.model, settings.prompt))
 
     if converted := convert_for_openvino(settings.model, settings.prompt, settings, load_parts):
+        runtime = openvino_runtime(converted, settings)
         return _token_encoder(
-            "openvino",
-            converted.facts(),
-            converted.tokenizer(),
-            openvino_runtime(converted, settings),
+            "openvino", converted.facts(), converted.tokenizer(), runtime, settings
         )
 
     from groundlens_ops.encoding import models
@@ -54,11 +53,15 @@ def _load(settings: EncoderSettings, _version: str) -> Encoder:
 
     model, prompt = models.load_sentence_model(settings.model, settings.prompt)
     if parts := models.take_apart(model, prompt):
-        return _token_encoder(
-            "torch", parts.facts, parts.tokenizer, torch_runtime(parts.graph, settings)
-        )
+        runtime = torch_runtime(parts.graph, settings)
+        return _token_encoder("torch", parts.facts, parts.tokenizer, runtime, settings)
     backend = TextBackend(model.to(_torch_device(settings)), prompt)
-    return Encoder(**models.describe(model, prompt), runtime_name="torch", backend=backend)
+    return WindowedEncoder(
+        **models.describe(model, prompt),
+        runtime_name="torch",
+        backend=backend,
+        arithmetic="torch fp32",
+    )
 
 
 def convert_for_openvino(
@@ -100,7 +103,7 @@ def openvino_runtime(
     converted: converted_models.ConvertedModel, settings: EncoderSettings
 ) -> Runtime:
     """Make the runtime that runs a converted model on the CPU."""
-    return OpenVinoRuntime(converted.graph, _threads(settings), settings.precision)
+    return OpenVinoRuntime(converted.graph, usable_cores(settings), settings.precision)
 
 
 def torch_runtime(graph: "torch.nn.Module", settings: EncoderSettings) -> Runtime:
@@ -111,14 +114,19 @@ def torch_runtime(graph: "torch.nn.Module", settings: EncoderSettings) -> Runtim
 
 
 def _token_encoder(
-    runtime_name: str, facts: dict[str, Any], tokenizer: Tokenizer, runtime: Runtime
+    runtime_name: str,
+    facts: dict[str, Any],
+    tokenizer: Tokenizer,
+    runtime: Runtime,
+    settings: EncoderSettings,
 ) -> Encoder:
     """Make the encoder for a transformer, from the facts that `models.take_apart` found."""
     framing = Framing(facts["window"], **facts["framing"])
-    return Encoder(
+    return WindowedEncoder(
         **facts["identity"],
         runtime_name=runtime_name,
         backend=TokenBackend(tokenizer, framing, runtime),
+        arithmetic=f"{runtime_name} {settings.precision}",
     )
 
 
@@ -139,7 +147,7 @@ def _torch_device(settings: EncoderSettings) -> str:
     """Set torch's number of threads, and return the device after checking that torch can use it."""
     import torch
 
-    torch.set_num_threads(_threads(settings))
+    torch.set_num_threads(usable_cores(settings))
     device = _device(settings)
     try:
         torch.empty(1, device=device)
@@ -148,7 +156,8 @@ def _torch_device(settings: EncoderSettings) -> str:
     return device
 
 
-def _threads(settings: EncoderSettings) -> int:
+def usable_cores(settings: EncoderSettings) -> int:
+    """Return how many cores a job may keep busy."""
     from joblib import cpu_count  # unlike os.cpu_count, it knows a container's CPU limit
 
     return settings.threads or cpu_count()

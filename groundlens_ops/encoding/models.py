@@ -191,6 +191,7 @@ class _SentenceGraph(torch.nn.Module):
     def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         features = self.model({"input_ids": ids, "attention_mask": mask, **self.constants})
         vectors = features["sentence_embedding"][:, : self.model.truncate_dim]
+        # Nothing here reads the second result. Release 0.1.0 does, and may share a `model_store`.
         return vectors, features["token_embeddings"]
 
 

@@ -57,7 +57,7 @@ class OpenVinoRuntime:
         self._local = threading.local()
         self._bindings_lock = threading.Lock()
 
-    def infer(self, ids: Ints, mask: Ints, outputs: int) -> list[Floats]:
+    def infer(self, ids: Ints, mask: Ints) -> Floats:
         # Only the wait runs in parallel. OpenVINO's bindings set themselves up on first use, and
         # two threads that pass them an array at that moment deadlock on the GIL.
         with self._bindings_lock:
@@ -67,7 +67,7 @@ class OpenVinoRuntime:
             request.start_async([ids, mask], share_inputs=True)
         request.wait()
         with self._bindings_lock:
-            return [request.get_output_tensor(i).data for i in range(outputs)]
+            return request.get_output_tensor(0).data
 
     @cached_property
     def _compiled(self) -> Any:

@@ -1,17 +1,17 @@
 """The back end for any other sentence-transformers model, such as static embeddings.
 
-It knows the model only through `encode`, so its "tokens" are words, each embedded alone.
+It knows the model only through `encode`, so it counts words in place of tokens.
 """
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from groundlens_ops.encoding.cache import Embedding
-from groundlens_ops.encoding.encoder import WindowedText
+from groundlens_ops.arrays import Floats
+from groundlens_ops.encoding.windowed_encoder import Window
 
 _WORD = re.compile(r"\w+")
 
@@ -22,40 +22,18 @@ class TextBackend:
     def __init__(self, model: SentenceTransformer, prompt: str) -> None:
         self._model, self._prompt = model, prompt
 
-    def cut(self, texts: Sequence[str], *, offsets: bool) -> list[WindowedText]:
-        windowed_texts = []
-        for text in texts:
-            pieces = self._pieces(text)
-            words, start = [], 0
-            for piece in pieces:
-                words.append([(start + m.start(), start + m.end()) for m in _WORD.finditer(piece)])
-                start += len(piece)
-            spans = np.array([span for found in words for span in found], np.int32).reshape(-1, 2)
-            windows = [piece.encode() for piece in pieces]
-            windowed_texts.append(
-                WindowedText(windows, list(map(len, words)), spans if offsets else None)
-            )
-        return windowed_texts
+    def cut(self, texts: Sequence[str]) -> list[list[Window]]:
+        return [
+            [Window(piece.encode(), len(_WORD.findall(piece))) for piece in self._pieces(text)]
+            for text in texts
+        ]
 
-    def embed(self, windows: Mapping[bytes, bool]) -> dict[bytes, Embedding]:
-        if not windows:
-            return {}
-        words = {w: _WORD.findall(w.decode()) for w, with_tokens in windows.items() if with_tokens}
-        texts = [window.decode() for window in windows]
-        texts = list(dict.fromkeys(texts + [word for found in words.values() for word in found]))
-        row = {text: i for i, text in enumerate(texts)}
-        vectors = np.asarray(
-            self._model.encode(texts, prompt=self._prompt, show_progress_bar=False), np.float32
-        )
-        return {
-            w: Embedding(
-                vectors[row[w.decode()]],
-                vectors[[row[word] for word in words[w]]].astype(np.float16)
-                if w in words
-                else None,
-            )
-            for w in windows
-        }
+    def embed(self, contents: Sequence[bytes]) -> list[Floats]:
+        if not contents:
+            return []
+        texts = [content.decode() for content in contents]
+        vectors = self._model.encode(texts, prompt=self._prompt, show_progress_bar=False)
+        return list(np.asarray(vectors, np.float32))
 
     def _pieces(self, text: str) -> list[str]:
         """Halve the text, at a space if there is one, until the model truncates no piece."""

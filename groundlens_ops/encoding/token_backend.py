@@ -1,7 +1,7 @@
 """The back end for transformers: windows are runs of token ids, embedded by a runtime."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,8 +10,7 @@ from tokenizers import Tokenizer
 
 from groundlens_ops.arrays import Floats
 from groundlens_ops.encoding.batching import Runtime, run_batched
-from groundlens_ops.encoding.cache import Embedding
-from groundlens_ops.encoding.encoder import WindowedText
+from groundlens_ops.encoding.windowed_encoder import Window
 
 
 @dataclass(frozen=True)
@@ -31,40 +30,26 @@ class TokenBackend:
     def __init__(self, tokenizer: Tokenizer, framing: Framing, runtime: Runtime) -> None:
         self._tokenizer, self._framing, self._runtime = tokenizer, framing, runtime
         self._prompt_size = len(tokenizer.encode(framing.prompt.rstrip(), add_special_tokens=False))
-        self._text_start = len(framing.opening) + self._prompt_size
-        self._text_tokens_per_window = max(
-            framing.window - self._text_start - len(framing.closing), 1
+        framing_size = len(framing.opening) + self._prompt_size + len(framing.closing)
+        self._text_tokens_per_window = max(framing.window - framing_size, 1)
+
+    def cut(self, texts: Sequence[str]) -> list[list[Window]]:
+        prompted = [self._framing.prompt + text for text in texts]
+        encodings = self._tokenizer.encode_batch_fast(prompted, add_special_tokens=False)
+        return [self._windows(encoding.ids) for encoding in encodings]
+
+    def embed(self, contents: Sequence[bytes]) -> list[Floats]:
+        sequences = [np.frombuffer(content, np.int32) for content in contents]
+        return run_batched(
+            self._runtime, sequences, self._framing.pad_id, lambda _, out: out.astype(np.float32)
         )
 
-    def cut(self, texts: Sequence[str], *, offsets: bool) -> list[WindowedText]:
-        """Cut each text into windows of equal size, so that none is a stub without context."""
+    def _windows(self, ids: list[int]) -> list[Window]:
+        """Cut the tokens into windows of equal size, so that none is a stub without context."""
         framing, skip = self._framing, self._prompt_size
-        tokenise = self._tokenizer.encode_batch if offsets else self._tokenizer.encode_batch_fast
-        windowed_texts = []
-        for encoding in tokenise([framing.prompt + t for t in texts], add_special_tokens=False):
-            ids = encoding.ids
-            head, body = framing.opening + ids[:skip], ids[skip:]
-            count = max(math.ceil(len(body) / self._text_tokens_per_window), 1)
-            edges = list(pairwise(len(body) * i // count for i in range(count + 1)))
-            windows = [np.array(head + body[a:b] + framing.closing, np.int32) for a, b in edges]
-            spans = None
-            if offsets:
-                spans = np.array(encoding.offsets[skip:], np.int32).reshape(-1, 2)
-                spans = np.maximum(spans - len(framing.prompt), 0)
-            windowed_texts.append(
-                WindowedText([w.tobytes() for w in windows], [b - a for a, b in edges], spans)
-            )
-        return windowed_texts
-
-    def embed(self, windows: Mapping[bytes, bool]) -> dict[bytes, Embedding]:
-        sequences = [np.frombuffer(window, np.int32) for window in windows]
-        with_tokens = list(windows.values())
-
-        def keep(i: int, results: list[Floats]) -> Embedding:
-            text = slice(self._text_start, len(sequences[i]) - len(self._framing.closing))
-            tokens = results[1][text].astype(np.float16) if with_tokens[i] else None
-            return Embedding(results[0].astype(np.float32), tokens)
-
-        outputs = 2 if any(with_tokens) else 1
-        embedded = run_batched(self._runtime, sequences, self._framing.pad_id, outputs, keep)
-        return dict(zip(windows, embedded, strict=True))
+        head, body = framing.opening + ids[:skip], ids[skip:]
+        count = max(math.ceil(len(body) / self._text_tokens_per_window), 1)
+        return [
+            Window(np.array(head + body[a:b] + framing.closing, np.int32).tobytes(), b - a)
+            for a, b in pairwise(len(body) * i // count for i in range(count + 1))
+        ]

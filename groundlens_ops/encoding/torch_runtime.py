@@ -20,11 +20,11 @@ class TorchRuntime:
         # On a GPU, a second thread pads the next batch and unpacks the last one meanwhile.
         self.workers = 2 if on_gpu else 1
 
-    def infer(self, ids: Ints, mask: Ints, outputs: int) -> list[Floats]:
+    def infer(self, ids: Ints, mask: Ints) -> Floats:
         results = self._forward(ids, mask, half=self._half)
         if self._half and not results[0].isfinite().all():  # some models overflow in float16
             results = self._forward(ids, mask, half=False)
-        return [result.float().cpu().numpy() for result in results[:outputs]]
+        return results[0].float().cpu().numpy()
 
     def _forward(self, ids: Ints, mask: Ints, *, half: bool) -> tuple[torch.Tensor, ...]:
         inputs = [torch.from_numpy(array).to(self._device) for array in (ids, mask)]

@@ -1,6 +1,5 @@
 """The third stage: encode one domain's pairs, and let its detectors measure them."""
 
-import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -15,7 +14,6 @@ from groundlens_ops.detectors.registry import SCORER_VERSION, chosen_detectors, 
 from groundlens_ops.detectors.sizing import slices
 from groundlens_ops.digests import digest
 from groundlens_ops.encoding import VectorCache, load_encoder
-from groundlens_ops.errors import StorageError
 from groundlens_ops.progress import Progress
 from groundlens_ops.reference.examples import Examples
 from groundlens_ops.reference.snapshots import Snapshots
@@ -91,15 +89,11 @@ def _measure(
 ) -> Measurements:
     """The encoder's vectors are cached on this machine, so an edit costs only the edited rows."""
     encoder = load_encoder(settings.encoder)
-    path = settings.encoder.cache_dir / "embeddings" / f"{encoder.fingerprint}.db"
     parts = []
-    try:
-        with VectorCache(path) as cache:
-            for part in slices(rows) if len(rows) else [rows]:
-                parts.append(measure(encode(part, encoder, cache), detectors))
-                progress(task, sum(map(len, parts)), len(rows))
-    except sqlite3.Error as error:
-        raise StorageError(f"The cache {path} failed: {error}. It is safe to delete.") from error
+    with VectorCache(settings.encoder) as cache:
+        for part in slices(rows) if len(rows) else [rows]:
+            parts.append(measure(encode(part, encoder, cache, keep_all=True), detectors))
+            progress(task, sum(map(len, parts)), len(rows))
     return Measurements.concatenate(parts)
 
 

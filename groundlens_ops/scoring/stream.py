@@ -30,7 +30,11 @@ def score_stream(
     pace = _Pace()
     pieces = (piece for batch in batches for piece in slices(batch, lambda: pace.characters))
     # The products in `finish` are small, and BLAS threads would only spin against the encoder.
-    with VectorCache() as cache, ThreadPoolExecutor(1) as ahead, threadpool_limits(1, "blas"):
+    with (
+        VectorCache(settings.encoder) as cache,
+        ThreadPoolExecutor(1) as ahead,
+        threadpool_limits(1, "blas"),
+    ):
         scorer = Scorer(catalogue, settings, cache)
         pending = None
         for piece in pieces:

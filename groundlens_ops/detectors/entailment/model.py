@@ -39,7 +39,7 @@ class Entailer(TaskModel):
                 ids = np.array(encoding.ids, np.int32).tobytes()
                 sequence_of_pair.append(distinct.setdefault(ids, len(distinct)))
         sequences = [np.frombuffer(ids, np.int32) for ids in distinct]
-        odds = run_batched(self.runtime, sequences, self.pad_id, 1, lambda _, out: out[0].item())
+        odds = run_batched(self.runtime, sequences, self.pad_id, lambda _, out: out.item())
         return np.array(odds)[sequence_of_pair]
 
 

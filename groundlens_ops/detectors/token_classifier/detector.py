@@ -89,7 +89,7 @@ def _classify(parts: Sequence[AnswerPart], model: TaskModel) -> list[tuple[Ints,
             in_answer.append(np.flatnonzero(is_answer[kept]))
         offsets.append(np.array(tokens.offsets)[is_answer] + part.start)
     results = iter(
-        run_batched(model.runtime, sequences, model.pad_id, 1, lambda i, out: out[0][in_answer[i]])
+        run_batched(model.runtime, sequences, model.pad_id, lambda i, out: out[in_answer[i]])
     )
     return [
         (of_part, np.min([next(results) for _ in part.prompts], axis=0))
