@@ -27,6 +27,8 @@ from groundlens_ops.redaction import holds_secret
 
 SETTINGS_FILE = "groundlens.toml"
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+# Names the vectors that are distilled from the default model, and never a folder.
+STATIC_MODEL = "static"
 
 InputColumn = Literal[
     "id", "domain", "question", "context", "response", "event_time", "updated_at", "group",
@@ -46,6 +48,8 @@ def _anchor(value: str, info: ValidationInfo) -> str:
 
 
 def _anchor_model(value: str, info: ValidationInfo) -> str:
+    if value == STATIC_MODEL:
+        return value
     folder = _anchor(value, info)
     if Path(folder).is_dir():
         return folder
@@ -124,6 +128,12 @@ class EncoderSettings(Section):
     @classmethod
     def _anchor_cache(cls, value: Path, info: ValidationInfo) -> Path:
         return Path(_anchor(str(value.expanduser()), info))
+
+    @model_validator(mode="after")
+    def _static_has_no_prompt(self) -> Self:
+        if self.model == STATIC_MODEL and self.prompt:
+            raise ValueError('the model "static" takes no `prompt`')
+        return self
 
 
 class DetectorSettings(Section):

@@ -32,7 +32,7 @@ def source_flags(section: str) -> Decorator:
 
 store_flag = setting("--store", "store", "Folder or bucket URL of the calibrations.")
 encoder_flags = stack(
-    setting("--model", "encoder.model", "sentence-transformers name or folder."),
+    setting("--model", "encoder.model", "sentence-transformers name or folder, or static."),
     setting("--backend", "encoder.backend", "auto, openvino or torch."),
     setting(
         "--detector", "calibration.detectors", "A detector of your own.", multiple=True,

@@ -86,9 +86,9 @@ def encode(
         [(response,) for response in responses],
         [tuple(filter(str.strip, context)) for context in contexts],
     ]
-    for i in np.flatnonzero(is_long(rows)):
-        for texts in fields:
-            texts[i] = tuple(in_parts(texts[i]))
+    for i in np.flatnonzero(is_long(rows)).tolist():
+        for column in fields:
+            column[i] = tuple(in_parts(column[i]))
     exchanges = list(itertools.chain(*fields[0], *fields[1]))
     keep = itertools.chain(*fields[2], exchanges if keep_all else ())
     encoded = encoder.encode(exchanges, keep=keep, cache=cache)

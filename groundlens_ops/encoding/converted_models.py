@@ -38,13 +38,20 @@ class ConversionError(GroundlensError):
 
 @dataclass(frozen=True)
 class ConvertedModel:
-    """A folder with a model's graph, its tokenizer and the facts needed to run it."""
+    """A folder with a model's graph or static vectors, its tokenizer, and facts about it."""
 
     folder: Path
 
     @property
     def graph(self) -> Path:
         return self.folder / "model.xml"
+
+    @property
+    def vectors(self) -> Path:
+        return self.folder / "vectors.npy"
+
+    def exists(self) -> bool:
+        return self.graph.exists() or self.vectors.exists()
 
     def facts(self) -> dict[str, Any]:
         """Return what running the graph takes besides the tokenizer, such as the window's size."""
@@ -61,7 +68,7 @@ class ConvertedModel:
 
 def obtain(
     model: str,
-    variant: str | None,
+    variant: object,
     settings: EncoderSettings,
     build: Callable[[ConvertedModel], None],
 ) -> ConvertedModel:
@@ -83,9 +90,9 @@ def obtain(
         )
     converted = ConvertedModel(folder)
     # Release 0.1.0 stored an empty folder or archive after any failure. Those count as absent.
-    if not converted.graph.exists():
+    if not converted.exists():
         with locked(Place.at(folder.with_suffix(".lock"))):
-            if not converted.graph.exists():
+            if not converted.exists():
                 _download_or_build(folder, shared_zip, build)
     if shared_zip and not _holds_model(shared_zip):
         with shared_zip.replacing() as file, zipfile.ZipFile(file, "w") as archive:

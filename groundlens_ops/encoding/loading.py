@@ -1,4 +1,4 @@
-"""Choose how a model runs: OpenVINO on a CPU where it can, else torch."""
+"""Choose how a model runs: OpenVINO on a CPU where it can, else torch, or as static vectors."""
 
 import logging
 from collections.abc import Callable
@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from tokenizers import Tokenizer
 
-from groundlens_ops.config import EncoderSettings
+from groundlens_ops.config import DEFAULT_MODEL, STATIC_MODEL, EncoderSettings
 from groundlens_ops.encoding import converted_models
 from groundlens_ops.encoding.batching import Runtime
 from groundlens_ops.encoding.encoder import Encoder
 from groundlens_ops.encoding.openvino_runtime import OpenVinoRuntime
+from groundlens_ops.encoding.static_encoder import RECIPE, StaticEncoder
 from groundlens_ops.encoding.token_backend import Framing, TokenBackend
 from groundlens_ops.encoding.windowed_encoder import WindowedEncoder
 from groundlens_ops.errors import GroundlensError, InputError
@@ -30,7 +31,21 @@ _ENCODERS_KEPT = 4
 
 def load_encoder(settings: EncoderSettings) -> Encoder:
     """Return the encoder for these settings. A process loads it once."""
+    if settings.model == STATIC_MODEL:
+        return _load_static(settings)
     return _load(settings, converted_models.model_version(settings.model))
+
+
+@lru_cache(maxsize=_ENCODERS_KEPT)
+def _load_static(settings: EncoderSettings) -> Encoder:
+    def build(draft: converted_models.ConvertedModel) -> None:
+        log.info("Distilling static vectors from %s. That happens once.", DEFAULT_MODEL)
+        from groundlens_ops.encoding.distillation import distil
+
+        distil(draft)
+
+    # A list, so that no prompt's conversion can have the same name.
+    return StaticEncoder.of(converted_models.obtain(DEFAULT_MODEL, [RECIPE], settings, build))
 
 
 @lru_cache(maxsize=_ENCODERS_KEPT)

@@ -1,19 +1,26 @@
-"""Score a stream of batches in pieces of bounded time, with the encoder never left idle."""
+"""Score a stream of batches in pieces of bounded time, with no core left idle."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from groundlens_ops.config import Settings
+from groundlens_ops.config import STATIC_MODEL, Settings
+from groundlens_ops.detectors.entailment import Entailment
+from groundlens_ops.detectors.registry import available_detectors
 from groundlens_ops.detectors.sizing import MOST_CHARACTERS, slices
+from groundlens_ops.detectors.token_classifier import TokenClassifier
 from groundlens_ops.encoding import VectorCache
+from groundlens_ops.encoding.loading import usable_cores
 from groundlens_ops.scoring.catalogue import Catalogue
+from groundlens_ops.scoring.crew import Crew
 from groundlens_ops.scoring.scorer import Scorer
+from groundlens_ops.scoring.worker import Worker
 
-# A piece is the unit of saved progress, and a killed job loses two: one in each thread.
+# A piece is the unit of saved progress, and a killed job loses those that are under way.
 _SECONDS_A_PIECE = 12.0
 # The speed is not known at first, so pieces start small. They grow by a bounded factor, so that one
 # quick piece, such as one of cached texts, cannot make the next one very long.
@@ -26,22 +33,39 @@ _LEAST_SECONDS = 1e-3
 def score_stream(
     batches: Iterable[pa.Table], catalogue: Catalogue, settings: Settings
 ) -> Iterator[pa.Table]:
-    """Score standard rows, and yield them in order. A text that recurs is encoded once."""
+    """Score standard rows, and yield them in order."""
     pace = _Pace()
-    pieces = (piece for batch in batches for piece in slices(batch, lambda: pace.characters))
-    # The products in `finish` are small, and BLAS threads would only spin against the encoder.
-    with (
-        VectorCache(settings.encoder) as cache,
-        ThreadPoolExecutor(1) as ahead,
-        threadpool_limits(1, "blas"),
-    ):
+    # The products in `finish` are small, and BLAS threads would only spin against other work.
+    with VectorCache(settings.encoder) as cache, threadpool_limits(1, "blas"):
         scorer = Scorer(catalogue, settings, cache)
+        if _runs_a_transformer(catalogue, settings):
+            yield from pace.timing(_encoding_ahead(scorer, pace.pieces(batches)))
+        else:
+            others = usable_cores(settings.encoder) - 1
+            with Crew(scorer, lambda: Worker(catalogue, settings), others) as crew:
+                yield from pace.timing(crew.score(pace.pieces(crew.growing_with(batches))))
+
+
+def _runs_a_transformer(catalogue: Catalogue, settings: Settings) -> bool:
+    """A transformer keeps all cores or the GPU busy by itself. Python needs more processes."""
+    if settings.encoder.model != STATIC_MODEL:
+        return True
+    return any(
+        isinstance(detector, Entailment | TokenClassifier) and name in calibration.detectors
+        for assigned in catalogue.known.values()
+        if (calibration := assigned.calibration)
+        for name, detector in available_detectors(settings, calibration.domain).items()
+    )
+
+
+def _encoding_ahead(scorer: Scorer, pieces: Iterable[pa.Table]) -> Generator[pa.Table, None, None]:
+    """Encode the next piece in a thread, while this one is scored and written."""
+    with ThreadPoolExecutor(1) as ahead:
         pending = None
         for piece in pieces:
             following = ahead.submit(scorer.prepare, piece)
             if pending:
                 yield scorer.finish(pending.result())
-                pace.adjust()
             pending = following
         if pending:
             yield scorer.finish(pending.result())
@@ -51,16 +75,24 @@ class _Pace:
     """Sizes pieces by the clock, since models and machines differ a hundredfold in speed."""
 
     def __init__(self) -> None:
-        self.characters = _FIRST_CHARACTERS
-        self._sizes = [self.characters] * 2  # of the two pieces under way
-        self._since = time.monotonic()
+        self._characters = _FIRST_CHARACTERS
+        self._under_way: list[float] = []  # the sizes asked of the pieces
 
-    def adjust(self) -> None:
-        """Size the next piece by the speed of the piece that has just finished."""
-        now = time.monotonic()
-        rate = self._sizes.pop(0) / max(now - self._since, _LEAST_SECONDS)
-        self.characters = min(
-            rate * _SECONDS_A_PIECE, _MOST_GROWTH * self.characters, MOST_CHARACTERS
-        )
-        self._sizes.append(self.characters)
-        self._since = now
+    def pieces(self, batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        for batch in batches:
+            for piece in slices(batch, lambda: self._characters):
+                self._under_way.append(self._characters)
+                yield piece
+
+    def timing(self, scored: Generator[pa.Table, None, None]) -> Iterator[pa.Table]:
+        """Yield the scored pieces, and size the next piece by the speed of each."""
+        since = time.monotonic()
+        with closing(scored):  # ends its threads before the cache is closed
+            for piece in scored:
+                yield piece
+                now = time.monotonic()
+                rate = self._under_way.pop(0) / max(now - since, _LEAST_SECONDS)
+                self._characters = min(
+                    rate * _SECONDS_A_PIECE, _MOST_GROWTH * self._characters, MOST_CHARACTERS
+                )
+                since = now
