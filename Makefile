@@ -56,7 +56,7 @@ peers: setup
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/pip install --quiet --constraint constraints.txt torch
 	$(BIN)/uv pip install --quiet --python .venv/peers/bin/python --compile-bytecode \
-		'sentence-transformers[openvino]==6.3.0' fastembed==0.10.1 pandas pyarrow
+		'sentence-transformers[openvino]==6.3.0' fastembed==0.10.1 model2vec==0.13.0 pandas pyarrow
 	$(BIN)/uv pip uninstall --quiet --python .venv/peers/bin/python torchvision
 
 # Pins that still fit are kept. To move one on, delete its line first.

@@ -9,6 +9,7 @@ Parquet. It computes neither support nor evidence, and imports nothing of ours.
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,17 @@ def encode(peer: str, folder: str, texts: list[str]) -> np.ndarray:
         order = np.argsort([len(text) for text in texts])  # it does not sort by itself
         vectors = np.array(list(model.embed([texts[i] for i in order], batch_size=32)))
         return vectors[np.argsort(order)]
+    if peer == "model2vec":
+        from model2vec import StaticModel
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
+        model = StaticModel(np.load(f"{folder}/vectors.npy"), tokenizer, normalize=True)
+        model.encode(["warm up"])
+        start = time.perf_counter()
+        vectors = model.encode(texts)
+        print(time.perf_counter() - start)  # the encoding alone, which the benchmark reports too
+        return vectors
     from sentence_transformers import SentenceTransformer
 
     return SentenceTransformer(folder, local_files_only=True, **OPTIONS[peer]).encode(texts)

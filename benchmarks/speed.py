@@ -4,17 +4,24 @@ The peers need an environment of their own, which `make peers` builds and PEERS_
 """
 
 import os
+import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
-from tokenizers import Tokenizer
 
-from benchmarks.common import load, main, run_cli, table, timed
+from benchmarks.common import Run, load, main, run_cli, table, timed
+from benchmarks.workloads import (
+    cut_to_window,
+    rag_rows,
+    short_answers,
+    with_other_answers,
+    write_repeated,
+)
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import DEFAULT_MODEL, EncoderSettings, Settings
@@ -24,6 +31,7 @@ from groundlens_ops.detectors.measurements import measure
 from groundlens_ops.detectors.registry import chosen_detectors
 from groundlens_ops.detectors.sizing import slices
 from groundlens_ops.encoding import load_encoder
+from groundlens_ops.encoding.loading import distilled
 from groundlens_ops.encoding.openvino_runtime import has_bf16
 from groundlens_ops.schema.rows import LIMITS, MOST_PASSAGES
 from groundlens_ops.scoring.responses import open_responses
@@ -31,8 +39,9 @@ from groundlens_ops.scoring.responses import open_responses
 HERE = Path(__file__).resolve().parent
 PEER = (os.environ.get("PEERS_PYTHON", HERE.parent / ".venv/peers/bin/python"), HERE / "peer.py")
 REFERENCE_ROWS = 200
-# In tokens: a little under the model's 256, which also holds its special tokens.
-WINDOW = 250
+# The slower peers would take too long over the 10,000 rows of `rag`.
+PEERS_RAG_ROWS = 1000
+STATIC = ("--model", "static")
 
 
 def prepare(frame: pd.DataFrame, rows: int, *options: str) -> Path:
@@ -47,34 +56,29 @@ def prepare(frame: pd.DataFrame, rows: int, *options: str) -> Path:
     return next(Path("store").rglob(f"{active}.json"))
 
 
-def score(*options: str) -> float:
-    """Score in.parquet from scratch, and return the seconds that it took."""
+def run_score(*options: str, first_day: bool = True) -> Run:
+    """Score in.parquet into a new table. On the first day, the cache has only the models."""
     Path("out.parquet").unlink(missing_ok=True)
-    return run_cli("score", "in.parquet", "--out", "out.parquet", *options).seconds
+    if first_day:
+        shutil.rmtree("cache", ignore_errors=True)
+        Path("cache").mkdir()
+        Path("cache/models").symlink_to(EncoderSettings().cache_dir / "models")
+    cache = ("--set", "encoder.cache_dir=cache")
+    return run_cli("score", "in.parquet", "--out", "out.parquet", *cache, *options)
 
 
-def cut_to_window(frame: pd.DataFrame) -> pd.DataFrame:
-    """Cut each text to the model's window. The peers drop the rest, so all get the same work."""
-    tokenizer = Tokenizer.from_file("peers/fastembed/tokenizer.json")
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(WINDOW)
-
-    def cut(texts: pd.Series) -> list[str]:
-        found = tokenizer.encode_batch(texts.tolist(), add_special_tokens=False)
-        return [text[: e.offsets[-1][1]] for text, e in zip(texts, found, strict=True)]
-
-    return frame.assign(
-        **{n: cut(frame[n]) for n in ("question", "response", "context") if n in frame}
-    )
+def score(*options: str, first_day: bool = True) -> float:
+    """Score in.parquet, and return the seconds that it took."""
+    return run_score(*options, first_day=first_day).seconds
 
 
-def short_answers(data: Path) -> pd.DataFrame:
-    """Return halueval_general and medquad's shorter answers, shuffled together."""
-    medquad = load(data, "medquad")
-    both = pd.concat(
-        [load(data, "halueval_general"), medquad[medquad["response"].str.len() < 700][:1000]]
-    )
-    return both.drop(columns="group").sample(frac=1, random_state=0)
+def run_peer(peer: str, model: object, calibration: Path) -> Run:
+    return timed(*PEER, peer, model, "in.parquet", calibration, f"{peer}.parquet")
+
+
+def next_day() -> None:
+    """Keep the passages of in.parquet, and change their answers."""
+    with_other_answers(pd.read_parquet("in.parquet")).to_parquet("in.parquet")
 
 
 def peers(data: Path) -> None:
@@ -91,23 +95,85 @@ def peers(data: Path) -> None:
 
     def row(name: str, frame: pd.DataFrame, rows: int) -> list[object]:
         calibration = prepare(cut_to_window(frame[: REFERENCE_ROWS + rows]), rows)
-        our_seconds = score()
+        return compared(name, calibration, score())
+
+    def compared(name: str, calibration: Path, our_seconds: float) -> list[object]:
         seconds = {
-            peer: timed(*PEER, peer, model, "in.parquet", calibration, f"{peer}.parquet").seconds
-            for peer, model in models.items()
+            peer: run_peer(peer, model, calibration).seconds for peer, model in models.items()
         }
         both = pd.read_parquet("out.parquet").merge(pd.read_parquet("defaults.parquet"), on="id")
         drift = (both["dgi_x"] - both["dgi_y"]).abs().max()
         others = (f"{taken:.1f} ({taken / our_seconds:.2f}x)" for taken in seconds.values())
-        return [name, rows, f"{our_seconds:.1f}", *others, f"{drift:.0e}"]
+        return [name, len(both), f"{our_seconds:.1f}", *others, f"{drift:.0e}"]
 
     def rows() -> Iterator[list[object]]:
         yield row("short answers", short_answers(data), 100)
         yield row("short answers", short_answers(data), 5000)
         yield row("long answers", medquad[medquad["response"].str.len() > 1200], 400)
-        yield row("RAG", load(data, "ragtruth"), 400)
+        calibration = prepare(cut_to_window(rag_rows(data)), PEERS_RAG_ROWS)
+        yield compared("RAG, first day", calibration, score())
+        next_day()
+        yield compared("RAG, second day", calibration, score(first_day=False))
 
     table(["data", "rows", "ours, s", *models, "largest DGI difference"], rows())
+
+
+def rag(data: Path, rows: int = 10_000) -> None:
+    """Time `score` against fastembed, the fastest peer, on rows with a context each."""
+    timed(*PEER, "prepare", "peers")
+    frame = cut_to_window(rag_rows(data))
+    calibration = prepare(frame, rows)
+    assert pd.read_parquet("in.parquet")["context"].nunique() == rows
+    peer = run_peer("fastembed", "peers/fastembed", calibration).seconds
+
+    def timings() -> Iterator[tuple[str, float]]:
+        yield "fastembed", peer
+        yield "default, first day", score()
+        next_day()  # the same texts in other pairs, so fastembed's time stands
+        yield "default, second day", score(first_day=False)
+        prepare(frame, rows, *STATIC)
+        yield "static", score(*STATIC)
+
+    table(
+        [f"{rows:,} rows", "seconds", "rows a second", "against fastembed"],
+        ([name, f"{s:.1f}", f"{rows / s:,.0f}", f"{peer / s:.2f}x"] for name, s in timings()),
+    )
+
+
+def static(data: Path, rows: int = 5000) -> None:
+    """Time static on short answers, beside model2vec with the same vectors."""
+    calibration = prepare(short_answers(data), rows, *STATIC)
+    whole = score(*STATIC)
+    frame, bare = pd.read_parquet("in.parquet"), load_encoder(EncoderSettings(model="static"))
+    bare.encode(["warm up"])
+    start = time.perf_counter()
+    bare.encode([*frame["question"], *frame["response"]])
+    alone = time.perf_counter() - start
+    peer = run_peer("model2vec", distilled(EncoderSettings()).folder, calibration)
+    seconds = {
+        "static, whole `score`": whole,
+        "static, encoding alone": alone,
+        "model2vec, a script for DGI only": peer.seconds,
+        "model2vec, encoding alone": float(peer.output),
+    }
+    table(
+        [f"{rows:,} short answers", "seconds", "rows a second"],
+        ([name, f"{s:.2f}", f"{rows / s:,.0f}"] for name, s in seconds.items()),
+    )
+
+
+def memory(data: Path, sizes: Sequence[int] = (10_000, 1_000_000)) -> None:
+    """Measure static's peak memory on few and on many RAG rows. The input takes 2 GB of disk."""
+    timed(*PEER, "prepare", "peers")
+    prepare(cut_to_window(rag_rows(data)), 10_000, *STATIC)
+    frame = pd.read_parquet("in.parquet")
+
+    def row(rows: int) -> list[object]:
+        write_repeated(frame, rows, "in.parquet")
+        run = run_score(*STATIC)
+        return [f"{rows:,}", f"{run.peak_mb:,.0f} MB", f"{run.seconds:.1f}"]
+
+    table(["rows", "peak memory of the largest process", "seconds"], map(row, sizes))
 
 
 def encoder(data: Path) -> None:
@@ -192,7 +258,7 @@ def largest(data: Path) -> None:
     def row(name: str) -> list[object]:
         frame = pd.DataFrame([cases[name]], columns=["question", "response", "context"])
         frame.assign(domain="all").to_parquet("in.parquet")
-        run = run_cli("score", "in.parquet", "--out", "out.parquet")
+        run = run_score()
         assert pd.read_parquet("out.parquet")["status"].tolist() == ["scored"]
         return [name, f"{run.peak_mb:,.0f} MB", f"{run.seconds:.1f}"]
 
@@ -200,4 +266,4 @@ def largest(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main({f.__name__: f for f in (peers, encoder, support, largest)}, __doc__)
+    main({f.__name__: f for f in (peers, rag, static, memory, encoder, support, largest)}, __doc__)

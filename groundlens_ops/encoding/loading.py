@@ -38,6 +38,12 @@ def load_encoder(settings: EncoderSettings) -> Encoder:
 
 @lru_cache(maxsize=_ENCODERS_KEPT)
 def _load_static(settings: EncoderSettings) -> Encoder:
+    return StaticEncoder.of(distilled(settings))
+
+
+def distilled(settings: EncoderSettings) -> converted_models.ConvertedModel:
+    """Return the static vectors as distilled on their first use."""
+
     def build(draft: converted_models.ConvertedModel) -> None:
         log.info("Distilling static vectors from %s. That happens once.", DEFAULT_MODEL)
         from groundlens_ops.encoding.distillation import distil
@@ -45,7 +51,7 @@ def _load_static(settings: EncoderSettings) -> Encoder:
         distil(draft)
 
     # A list, so that no prompt's conversion can have the same name.
-    return StaticEncoder.of(converted_models.obtain(DEFAULT_MODEL, [RECIPE], settings, build))
+    return converted_models.obtain(DEFAULT_MODEL, [RECIPE], settings, build)
 
 
 @lru_cache(maxsize=_ENCODERS_KEPT)
