@@ -15,9 +15,9 @@ from tokenizers import Tokenizer
 
 import groundlens_ops
 from groundlens_ops.config import EncoderSettings
-from groundlens_ops.encoding import VectorCache, load_encoder, openvino_runtime
+from groundlens_ops.encoding import load_encoder, openvino_runtime
 from groundlens_ops.encoding.batching import plan_batches
-from groundlens_ops.encoding.cache import Embedding
+from groundlens_ops.encoding.long_texts import in_parts
 from groundlens_ops.errors import InputError
 
 TEXTS = ["Paris.", "  Wie spät ist es?\n", "东京 [SEP] 🙂", "\u200b", "The chain is worn. " * 30]
@@ -63,13 +63,9 @@ def test_a_gpu_gives_the_same_scores(store, responses, assert_same_scores):
 
 
 @pytest.mark.parametrize("backend", ["openvino", "torch"])
-def test_vectors_and_token_vectors_match(backend, minilm):
+def test_vectors_match(backend, minilm):
     encoder = encoder_for(backend=backend)
     assert vectors(encoder, TEXTS) == pytest.approx(minilm.encode(TEXTS), abs=1e-4)
-    found = encoder.encode([], with_tokens=["Hello, bicycles"])["Hello, bicycles"]
-    expected = minilm.encode("Hello, bicycles", output_value="token_embeddings")[1:-1]
-    assert found.tokens.astype(float) == pytest.approx(expected.numpy(), abs=5e-3)
-    assert found.offsets.tolist() == [[0, 5], [5, 6], [7, 15]]
 
 
 @pytest.mark.parametrize(("pooling", "include_prompt"), [("cls", True), ("mean", False)])
@@ -85,7 +81,6 @@ def test_pooling_prompt_and_dense_layers_are_honoured(pooling, include_prompt, m
 
     assert (encoder.runtime_name, encoder.normalised) == ("openvino", False)
     assert vectors(encoder, TEXTS) == pytest.approx(model.encode(TEXTS), abs=1e-4)
-    assert encoder.encode([], with_tokens=["a bike"])["a bike"].offsets.tolist() == [[0, 1], [2, 6]]
     assert encoder.fingerprint != encoder_for().fingerprint
 
 
@@ -132,36 +127,28 @@ def test_bf16_is_used_only_where_it_reproduces_the_probe(error, compiled, tmp_pa
         runtime, "_compile", lambda precision: asked.append(precision) or real("f32")
     )
 
-    assert runtime.infer(probe["ids"], probe["mask"], 1)[0] == pytest.approx(
-        probe["expected"], abs=1e-4
-    )
+    assert runtime.infer(probe["ids"], probe["mask"]) == pytest.approx(probe["expected"], abs=1e-4)
     assert asked == compiled
 
 
 def test_no_text_is_dropped(minilm):
     first, second = "the cat sat on a mat " * 40, "stock prices fell in early trading " * 40
     expected = minilm.encode([first, second]).mean(axis=0)
-    found = encoder_for().encode([], with_tokens=[first + second])[first + second]
+    found = encoder_for().encode([first + second])[first + second]
     assert found.vector == pytest.approx(expected / np.linalg.norm(expected), abs=1e-4)
-    assert len(found.tokens) == len(found.offsets) == found.size == 480
+    assert found.size == 480
 
 
-def test_equal_tokens_are_encoded_once_and_a_cache_spares_the_next_time(embedded, tmp_path):
-    for _ in range(2):
-        with VectorCache(tmp_path / "vectors.db") as cache:
-            found = vectors(encoder_for(), ["A bike", "a  BIKE", "A bike"], cache=cache)
-    assert len(embedded) == 1
-    assert (found[0] == found[1]).all()
+def test_the_default_fingerprint_never_changes():
+    assert encoder_for().fingerprint == "b1f32430697db81f51d54b83"
 
 
-def test_a_full_cache_drops_its_oldest():
-    keys = [b"%d" % i for i in range(400)]
-    with VectorCache(most_bytes=200_000) as cache:
-        for key in keys:
-            cache.put({key: Embedding(np.ones(384, np.float32), None)})
-        kept = cache.get(dict.fromkeys(keys, False))
-    assert 50 < len(kept) < 130
-    assert list(kept) == keys[-len(kept) :]
+@given(st.lists(st.text(" a\n", max_size=8), max_size=4), st.sampled_from([1, 9000]))
+def test_a_long_text_loses_no_letter_to_its_parts(passages, repeats):
+    passages = [passage * repeats for passage in passages]
+    parts = in_parts(passages)
+    assert "".join(parts) == "".join(filter(str.strip, passages))
+    assert all(len(part) <= 20_000 for part in parts)
 
 
 @given(st.lists(st.integers(0, 300)), st.integers(1, 1000))

@@ -120,6 +120,7 @@ def test_support_far_into_a_long_context_counts_and_the_context_is_encoded_once(
     store, reference, embedded
 ):
     filler = " ".join(reference.query("domain == 'bike repair'")["context"])
+    filler += f" See {store}."  # so that no earlier run has left it in the cache
     answers = [f"The Team plan costs 1,200 euros a year{'!' * n}" for n in range(1, 4)] * 400
     scored = score(*answers, context=f"{filler} {CONTEXT}")
     assert (scored["support"] == 1).all()
