@@ -102,7 +102,8 @@ class WindowedEncoder(Encoder):
     ) -> tuple[dict[str, _Layout], dict[bytes, Floats]]:
         """Return the layouts of the texts that earlier jobs kept, and their windows' vectors."""
         by_key = {self._text_key(text): text for text in texts}
-        layouts, vectors, record = {}, {}, self._record
+        layouts, record = {}, self._record
+        vectors: dict[bytes, Floats] = {}
         for key, value in cache.lasting.get(by_key).items():
             windows = np.frombuffer(value, record)
             keys = windows["key"].tolist()

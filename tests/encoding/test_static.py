@@ -1,9 +1,12 @@
 """Static vectors: the same as a plain sum of tokens, on any machine, through the whole chain."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import dagster as dg
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +15,7 @@ from hypothesis import strategies as st
 
 import groundlens_ops
 from groundlens_ops.config import EncoderSettings, Settings
+from groundlens_ops.dagster import Chain
 from groundlens_ops.encoding import distillation, load_encoder, static_encoder
 from groundlens_ops.encoding.loading import distilled
 from groundlens_ops.errors import InputError
@@ -108,6 +112,19 @@ finally:
     print({"torch", "openvino", "sentence_transformers", "transformers"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"set()\n")
+
+
+def test_it_runs_through_dagster(encoder, project, reference, embedded):
+    file = Path("groundlens.toml")
+    file.write_text(f'encoder.model = "static"\n{file.read_text()}')
+    defs, instance = runpy.run_path("definitions.py")["defs"], dg.DagsterInstance.ephemeral()
+    Chain().add_domains(instance, reference["domain"])
+    job = defs.resolve_job_def("groundlens_recalibration")
+    job.execute_in_process(instance=instance, tags=Chain().all_domains(instance))
+    defs.resolve_job_def("groundlens_scoring").execute_in_process(instance=instance)
+    with duckdb.connect("scored.duckdb") as db:
+        assert db.sql("SELECT DISTINCT status FROM scored_responses").fetchall() == [("scored",)]
+    assert not embedded
 
 
 def test_the_name_never_means_a_folder_and_takes_no_prompt():

@@ -47,3 +47,15 @@ def test_two_executors_give_the_same_scores(spark, sample_store, responses, asse
     )  # with the driver
     without_ids = score_dataframe(rows.drop("id").limit(9).repartition(12), store=sample_store)
     assert len({row.id for row in without_ids.collect()}) == 9
+
+
+def test_static_vectors_give_the_same_scores_on_executors(spark, reference, responses, tmp_path):
+    import groundlens_ops
+    from groundlens_ops.spark import score_dataframe
+
+    settings = {"store": tmp_path / "store", "encoder": {"model": "static"}}
+    groundlens_ops.calibrate(reference, **settings)
+    rows = spark.createDataFrame(responses.to_dict("records")).repartition(2)
+    scored = score_dataframe(rows, **settings).toArrow().sort_by("id")
+    expected = groundlens_ops.score(responses, **settings).sort_values("id")
+    assert scored["dgi"].to_pylist() == pytest.approx(expected["dgi"].tolist(), abs=1e-5)
