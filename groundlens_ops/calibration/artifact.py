@@ -1,9 +1,9 @@
 """The calibration as it is stored: plain numbers in JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, ClassVar
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field, model_validator
 
 from groundlens_ops.io.records import Record
 
@@ -13,9 +13,11 @@ LEARNED_BASIS = {False: "learned_direction", True: "learned_support"}
 # The first three detectors have fields of their own: (for the fingerprint, for the state).
 _OWN_FIELDS = {
     "direction": ("fingerprint", ("mu", "mean_response")),
-    "support": ("fingerprint", ("habits",)),
+    "support": ("support_fingerprint", ()),
     "entailment": ("entailment_fingerprint", ()),
 }
+# Where this share of the verified answers have a context, a row without one has lost it.
+_USUALLY = 0.9
 
 
 class Check(Record):
@@ -38,7 +40,8 @@ class Rule(Record):
 
     grounding = Σ weight · z(signal) + topics · (r̂, q̂) + offset + penalty(z(relevance))
 
-    `relevance` names a signal. The z of a `one_sided` signal counts only where it is below 0.
+    `relevance` names a signal, or is empty for no penalty. The z of a `one_sided` signal counts
+    only where it is below 0.
     """
 
     weights: dict[str, float]
@@ -49,11 +52,15 @@ class Rule(Record):
     offset: float = 0.0
     held_out: list[float]
     n_groups: int
+    needs_context: bool
 
-    @property
-    def needs_context(self) -> bool:
-        """A rule for rows without a context can only take relevance to the question."""
-        return self.relevance != "to_question"
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_kind(cls, stored: Any) -> Any:
+        """Before format version 3, only its relevance told which rows a rule was for."""
+        if not isinstance(stored, dict):
+            return stored
+        return {"needs_context": stored.get("relevance") != "to_question", **stored}
 
 
 class FittedDetector(Record):
@@ -66,23 +73,24 @@ class FittedDetector(Record):
 class Calibration(Record):
     """One domain's calibration, passed or failed.
 
-    fingerprint      The encoder's.
+    fingerprint      The encoder's. `support_fingerprint` is None before format version 3.
     mu, r_bar, kappa μ̂, R̄ and κ̂ of the steps from question to response.
     group_mean       The mean step with each group counted once, and `group_variance` its squared
                      standard error. With `mean_rank`, they serve to compare a later calibration.
-    habits           The support detector's customary words.
+    context_share    Of the verified answers, those that have a context.
     more_detectors   Those beyond the first three, by name.
     rules            By the name that the scored table has in `basis`.
     outliers         The text hashes of the pairs that fit worst.
     """
 
-    format_version: ClassVar[int] = 2
+    format_version: ClassVar[int] = 3
 
     calibration_id: str
     domain: str
     scorer_version: int
     model: str
     fingerprint: str
+    support_fingerprint: str | None = None
     entailment_fingerprint: str | None = None
     false_flag_budget: float
     n_pairs: int
@@ -95,7 +103,6 @@ class Calibration(Record):
     group_mean: list[float]
     group_variance: float
     mean_rank: Scale | None
-    habits: dict[int, float] = Field(default_factory=dict)
     more_detectors: dict[str, FittedDetector] = Field(default_factory=dict)
     rules: dict[str, Rule]
     checks: dict[str, Check]
@@ -118,6 +125,16 @@ class Calibration(Record):
     def states(self) -> dict[str, dict[str, Any]]:
         return {name: fitted.state for name, fitted in self.detectors.items()}
 
+    @property
+    def expects_context(self) -> bool:
+        """Whether an answer without a context is one whose retrieval came back empty."""
+        return self.context_share >= _USUALLY
+
+    @property
+    def judges_contexts(self) -> bool:
+        """Whether it has a rule for rows with a context."""
+        return any(rule.needs_context for rule in self.rules.values())
+
     @staticmethod
     def fields_for(detectors: Mapping[str, FittedDetector]) -> dict[str, Any]:
         """Return the fields from which `detectors` gives these back."""
@@ -132,9 +149,9 @@ class Calibration(Record):
     def basis(self, *, has_context: bool) -> str:
         """Name the rule for such a row: the learned one, or else that with the most signals.
 
-        A row's context goes unused where the reference had too few rows with one.
+        Unless the calibration `judges_contexts`, a row's context goes unused.
         """
-        use_context = has_context and any(rule.needs_context for rule in self.rules.values())
+        use_context = has_context and self.judges_contexts
         if LEARNED_BASIS[use_context] in self.rules:
             return LEARNED_BASIS[use_context]
         fitting = [name for name, rule in self.rules.items() if rule.needs_context == use_context]
@@ -144,11 +161,13 @@ class Calibration(Record):
         rules = {n: rule for n, rule in self.rules.items() if n not in LEARNED_BASIS.values()}
         return self.model_copy(update={"rules": rules})
 
-    @property
-    def written_version(self) -> int:
-        """Only `more_detectors` needs version 2, so 0.1.0 can go on reading all the others."""
-        return 2 if self.more_detectors else 1
-
-    @model_serializer(mode="wrap")
-    def _leave_out_if_empty(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {k: v for k, v in serialise(self).items() if v or k != "more_detectors"}
+    def without_context_rules(self, needed: Collection[str]) -> "Calibration":
+        """Keep just the rules for rows without a context, and the further detectors `needed`."""
+        return self.model_copy(
+            update={
+                "rules": {n: rule for n, rule in self.rules.items() if not rule.needs_context},
+                "support_fingerprint": None,
+                "entailment_fingerprint": None,
+                "more_detectors": {n: d for n, d in self.more_detectors.items() if n in needed},
+            }
+        )

@@ -11,11 +11,7 @@ from groundlens_ops.calibration.artifact import Check
 from groundlens_ops.config import FitSettings, Settings
 from groundlens_ops.detectors.importing import fingerprint_of, is_imported
 from groundlens_ops.detectors.measurements import Measurements
-from groundlens_ops.detectors.registry import (
-    ALWAYS_ON,
-    SCORER_VERSION,
-    chosen_detectors,
-)
+from groundlens_ops.detectors.registry import SCORER_VERSION, chosen_detectors
 from groundlens_ops.digests import digest
 from groundlens_ops.errors import InputError
 from groundlens_ops.reference.embeddings import EmbeddedPairs
@@ -42,9 +38,10 @@ class Candidate:
     def of(cls, embedded: EmbeddedPairs, settings: Settings) -> Self:
         domain, embeddings = embedded.pairs.name, embedded.embeddings
         detectors, fingerprints = chosen_detectors(settings, domain), embeddings.fingerprints
-        # Ours are not asked for their fingerprints, which would load their models.
+        # Our other detectors are not asked for their fingerprints, which would load large models.
+        asked = [d for d in detectors if is_imported(d) or d.name == "support"]
         if [detector.name for detector in detectors] != list(fingerprints) or any(
-            fingerprint_of(d) != fingerprints[d.name] for d in detectors if is_imported(d)
+            fingerprint_of(detector) != fingerprints[detector.name] for detector in asked
         ):
             raise InputError(
                 f"The detectors of {domain!r} have changed since its pairs were embedded. "
@@ -72,19 +69,15 @@ def calibration_id(
 ) -> str:
     """Hash all that a fit depends on. It takes no vectors, so it is known before any encoding.
 
-    Stores are full of these ids, so the same inputs must give the same id in every release.
+    Stores are full of these ids, so the same inputs must give the same id until `SCORER_VERSION`
+    is raised.
     """
     rows = [
         examples.row_keys(),
         examples.groups.tolist(),
         examples.verified.tolist(),
     ]
-    further = {name: value for name, value in fingerprints.items() if name not in ALWAYS_ON}
-    detectors = [
-        fingerprints["direction"],
-        further.pop("entailment", None),
-        *sorted(further.items()),
-    ]
+    detectors = sorted(fingerprints.items())
     # Detectors count by their fingerprints, and not by where their files lie.
     changed = settings.model_dump(exclude_defaults=True, exclude={"detectors"})
     chosen = {name: getattr(settings, name) for name in _FIRST_SETTINGS} | changed

@@ -12,6 +12,7 @@ from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.fit import Fitted, fit
 from groundlens_ops.calibration.promotion import Verdict
 from groundlens_ops.calibration.results import DomainResult
+from groundlens_ops.calibration.shipped import is_superseded
 from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import Settings
 from groundlens_ops.detectors.registry import chosen_detectors, fingerprints
@@ -55,7 +56,7 @@ def _share_flipped(candidate: Candidate, fitted: Fitted, active: Calibration) ->
 
     None where it cannot judge them, since it has a detector that did not measure them.
     """
-    can_judge = all(
+    can_judge = not is_superseded(active) and all(
         candidate.fingerprints.get(name) == detector.fingerprint
         for name, detector in active.detectors.items()
     )

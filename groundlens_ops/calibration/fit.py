@@ -91,6 +91,8 @@ def fit(candidate: Candidate) -> Fitted:
         checks=verdicts,
         outliers=examples.rows["text_hash"].filter(verified).take(worst).to_pylist(),
     )
+    if calibration.expects_context:
+        flagged |= ~candidate.measured.vectors.has_context
     return Fitted(calibration, signals, flagged)
 
 
@@ -104,31 +106,62 @@ def _fit_rules(
     """
     budget, groups = candidate.settings.false_flag_budget, candidate.examples.groups
     vectors = candidate.measured.vectors
-    all_signals = {name: v for signals in by_detector.values() for name, v in signals.items()}
+    everything = np.ones(len(groups), bool)
 
     def are_enough(rows: Mask) -> bool:
         return len(np.unique(groups[rows & verified])) >= heldout.groups_needed(budget)
 
-    without_context = ~vectors.is_echo & ~vectors.has_context
     rows_for = {
-        False: without_context if are_enough(without_context) else ~vectors.is_echo,
-        True: ~vectors.is_echo & vectors.has_context,
+        False: ~vectors.has_context if are_enough(~vectors.has_context) else everything,
+        True: vectors.has_context,
     }
     fitted: dict[str, Rule] = {}
     flagged = vectors.is_echo.copy()
     for has_context, rows in rows_for.items():
-        if not are_enough(rows):
-            continue
-        signals, labels = rules.select(all_signals, rows), (groups[rows], verified[rows])
-        for weighting in _weightings(candidate, by_detector, has_context=has_context):
-            rule, scores = rules.fit_default(weighting, signals, *labels)
-            fitted[weighting.basis] = rule
-        topics = vectors.topics[rows]
-        if learned := learning.fit_learned(weighting, scores, signals, topics, *labels, rng):
-            rule, scores = learned
-            fitted[LEARNED_BASIS[has_context]] = rule
-        flagged[rows] = scores <= heldout.threshold(np.array(rule.held_out), budget)
+        if are_enough(rows):
+            found, flags = _fit_kind(candidate, by_detector, rows, rng, has_context=has_context)
+            fitted |= found
+            flagged[rows] = flags[rows]
     return fitted, flagged
+
+
+def _fit_kind(
+    candidate: Candidate,
+    by_detector: dict[str, Signals],
+    rows: Mask,
+    rng: np.random.Generator,
+    *,
+    has_context: bool,
+) -> tuple[dict[str, Rule], Mask]:
+    """Fit the rules for one kind of row on `rows`, and return which of them the last one flags.
+
+    A row with a fault is flagged whatever a rule says, so no rule is fitted to it.
+    """
+    examples, measured = candidate.examples, candidate.measured
+    applying = [d.name for d in measured.detectors if has_context or not d.needs_context]
+    faulty = measured.faults(applying).astype(bool)
+    used = rows & ~faulty
+    if not (used & examples.verified).any():  # the scales have to come from somewhere
+        used = rows & ~measured.vectors.is_echo
+    signals = {name: v[used] for found in by_detector.values() for name, v in found.items()}
+    labels, topics = (examples.groups[used], examples.verified[used]), measured.vectors.topics[used]
+
+    fitted = {}
+    for weighting in _weightings(candidate, by_detector, has_context=has_context):
+        rule, scores = rules.fit_default(weighting, signals, *labels, needs_context=has_context)
+        fitted[basis := weighting.basis] = rule
+    if learned := learning.fit_learned(
+        weighting, scores, signals, topics, *labels, rng, needs_context=has_context
+    ):
+        basis = LEARNED_BASIS[has_context]
+        fitted[basis], scores = learned
+
+    counted = rows & examples.verified
+    faults, n_groups = int(np.sum(counted & ~used)), len(np.unique(examples.groups[counted]))
+    fitted = {name: rules.counting_faults(rule, faults, n_groups) for name, rule in fitted.items()}
+    held_out = np.array(fitted[basis].held_out)
+    faulty[used] |= scores <= heldout.threshold(held_out, candidate.settings.false_flag_budget)
+    return fitted, faulty
 
 
 def _weightings(

@@ -27,9 +27,12 @@ def fit_learned(
     groups: Ints,
     verified: Mask,
     rng: np.random.Generator,
+    *,
+    needs_context: bool,
 ) -> tuple[Rule, Floats] | None:
     """Return the rule and every row's out-of-fold score, or None where the default should stay."""
-    if len(np.unique(groups[~verified])) < _FEWEST_BAD_GROUPS:
+    # With one verified group, a fold would have no good answer to learn from.
+    if len(np.unique(groups[~verified])) < _FEWEST_BAD_GROUPS or not np.ptp(groups[verified]):
         return None
     scales = {
         name: rules.scale_of(weighting, name, signals[name][verified])
@@ -38,8 +41,10 @@ def fit_learned(
     kept = {n: weighting.weights[n] for n in weighting.kept_if_rare if _is_rare(signals[n], groups)}
     learned = [name for name in scales if name not in kept]
     z = np.column_stack([(signals[n] - scales[n].centre) / scales[n].spread for n in learned])
-    relevance = rules.held_out_z(weighting, weighting.relevance, signals, groups, verified)
-    unlearned = rules.relevance_penalty(weighting.relevance, relevance)
+    unlearned = np.zeros(len(groups))
+    if weighting.relevance:
+        relevance = rules.held_out_z(weighting, weighting.relevance, signals, groups, verified)
+        unlearned += rules.relevance_penalty(weighting.relevance, relevance)
     for name, weight in kept.items():
         unlearned += weight * rules.held_out_z(weighting, name, signals, groups, verified)
     folds = deal_folds(groups, ~verified, _FOLDS, rng)
@@ -65,6 +70,7 @@ def fit_learned(
         offset=offset,
         held_out=np.sort(scores[verified]).tolist(),
         n_groups=len(np.unique(groups[verified])),
+        needs_context=needs_context,
     )
     return rule, scores
 

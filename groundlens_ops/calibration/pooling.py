@@ -4,7 +4,6 @@ It follows from the active calibrations alone, so it is never stored and never s
 """
 
 import statistics
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,22 +35,21 @@ def pool(members: Sequence[Calibration]) -> Calibration:
         if member_rules:
             rules[basis] = _merged(member_rules)
 
-    with_support = [m for m in members if "support" in m.rules]
-    customary: Counter[int] = Counter()
-    for member in with_support:
-        customary.update(member.habits)
+    support = next((m.support_fingerprint for m in members if "support" in m.rules), None)
     of_members = digest(" ".join(m.calibration_id for m in members), 16)
     return members[0].model_copy(
         update={
             "calibration_id": f"pooled-{of_members}-{members[0].fingerprint[:8]}",
             "domain": "",
+            "support_fingerprint": support,
             "entailment_fingerprint": None,
             "more_detectors": {},
             "false_flag_budget": statistics.median_high(m.false_flag_budget for m in members),
             "n_pairs": int(sizes.sum()),
             "mu": unit(mean_step).tolist(),
             "mean_response": mean_response.tolist(),
-            "habits": {stem: share / len(with_support) for stem, share in customary.items()},
+            # A new domain is expected to have contexts only if every member is.
+            "context_share": min(m.context_share for m in members),
             "rules": rules,
         }
     )

@@ -18,27 +18,51 @@ _SLACK = {"to_question": 1.5, "relevance": 2.0}
 _STEEP_SLOPE = 2
 # Before that, it only orders answers that tie on everything else.
 _SLIGHT_SLOPE = 0.02
+# Keeps the held-out scores of faulty rows in order, without moving a threshold that lies there.
+_JUST_UNDER = 1e-6
+
+TOPICS = "<topics>"
+"""Among a rule's `terms`, the one that comes from the vectors. No signal can have this name."""
+
+
+def terms(rule: Rule, signals: Signals, topics: Floats) -> Signals:
+    """Return what each signal adds to the rows' scores. `topics` is as `PairVectors` has it."""
+    z = {name: (signals[name] - s.centre) / s.spread for name, s in rule.scales.items()}
+    by_topic = {TOPICS: topics @ np.array(rule.topics) + rule.offset} if rule.topics else {}
+    return _weighted(rule.weights, rule.one_sided, rule.relevance, z) | by_topic
 
 
 def grounding(rule: Rule, signals: Signals, topics: Floats) -> Floats:
-    """Return each row's score under the rule. `topics` is (N, 2n), as `PairVectors` has it."""
-    z = {name: (signals[name] - s.centre) / s.spread for name, s in rule.scales.items()}
-    by_topic = topics @ np.array(rule.topics) if rule.topics else 0.0
-    return _weighted_sum(rule.weights, rule.one_sided, rule.relevance, z) + by_topic + rule.offset
+    """Return each row's score under the rule."""
+    total = np.sum(list(terms(rule, signals, topics).values()), axis=0)
+    return total if rule.topics else total + rule.offset
+
+
+def counting_faults(rule: Rule, faults: int, n_groups: int) -> Rule:
+    """Add this many verified rows with a fault, which are always flagged, to the held-out scores.
+
+    Just under the lowest score, they use up their share of the budget. Far under it, one of them
+    would drag a small reference's threshold down with it.
+    """
+    under = rule.held_out[0] - _JUST_UNDER * np.arange(faults, 0, -1)
+    return rule.model_copy(
+        update={"held_out": [*under.tolist(), *rule.held_out], "n_groups": n_groups}
+    )
 
 
 def fit_default(
-    weighting: Weighting, signals: Signals, groups: Ints, verified: Mask
+    weighting: Weighting, signals: Signals, groups: Ints, verified: Mask, *, needs_context: bool
 ) -> tuple[Rule, Floats]:
     """Return the rule, and every row's score with its own group left out of the standardising."""
-    names = (*weighting.weights, weighting.relevance)
+    names = [name for name in (*weighting.weights, weighting.relevance) if name]
     for name in names:
         if not np.isfinite(signals[name]).all():
             raise InputError(
                 f"The signal `{name}` must be a finite number for every reference row."
             )
     z = {name: held_out_z(weighting, name, signals, groups, verified) for name in names}
-    scores = _weighted_sum(weighting.weights, weighting.one_sided, weighting.relevance, z)
+    weighted = _weighted(weighting.weights, weighting.one_sided, weighting.relevance, z)
+    scores = np.sum(list(weighted.values()), axis=0)
     rule = Rule(
         weights=dict(weighting.weights),
         scales={name: scale_of(weighting, name, signals[name][verified]) for name in names},
@@ -46,6 +70,7 @@ def fit_default(
         one_sided=list(weighting.one_sided),
         held_out=np.sort(scores[verified]).tolist(),
         n_groups=len(np.unique(groups[verified])),
+        needs_context=needs_context,
     )
     return rule, scores
 
@@ -71,12 +96,16 @@ def relevance_penalty(relevance: str, z: Floats) -> Floats:
     return _STEEP_SLOPE * np.minimum(z + _SLACK[relevance], 0.0) + _SLIGHT_SLOPE * z
 
 
-def _weighted_sum(
+def _weighted(
     weights: Mapping[str, float], one_sided: Sequence[str], relevance: str, z: Signals
-) -> Floats:
+) -> Signals:
     z = z | {name: np.minimum(z[name], 0.0) for name in one_sided}
-    terms = (weight * z[name] for name, weight in weights.items())
-    return sum(terms, relevance_penalty(relevance, z[relevance]))
+    weighted = {name: weight * z[name] for name, weight in weights.items()}
+    if relevance:
+        weighted[relevance] = weighted.get(relevance, 0) + relevance_penalty(
+            relevance, z[relevance]
+        )
+    return weighted
 
 
 def _spread(weighting: Weighting, name: str, variance: Floats | np.floating) -> Floats:

@@ -6,6 +6,7 @@
 Every file is created only if absent, so no lock is needed on a disk or in a bucket.
 """
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -15,9 +16,11 @@ from pydantic import Field
 
 from groundlens_ops.calibration.artifact import Calibration, Check
 from groundlens_ops.domains import domain_key, normalise
-from groundlens_ops.errors import InputError, StorageError
+from groundlens_ops.errors import StorageError
 from groundlens_ops.io.records import Record
 from groundlens_ops.io.storage import Place
+
+log = logging.getLogger(__name__)
 
 
 class Event(Record):
@@ -97,11 +100,17 @@ class Store:
         self.root = Place.at(location)
 
     def histories(self) -> dict[str, History]:
-        """By normalised domain name. Refuses a store in which nothing was ever calibrated."""
+        """By normalised domain name. A store that does not exist has none."""
         found = [self._history(folder) for folder in (self.root / "domains").children()]
-        if not any(history.events for history in found):
-            raise InputError(f"There is no calibration in {self.root}. Run calibrate first.")
         return {normalise(history.domain): history for history in found if history.events}
+
+    def warn_that_it_is_empty(self) -> None:
+        """An empty store is normal on the first day, but it may also be a mistyped path."""
+        log.warning(
+            "There is no calibration in %s, so rows with a context are `provisional`, by the "
+            "shipped rule, and the others `uncalibrated`. If you have calibrated, check the path.",
+            self.root,
+        )
 
     def history(self, domain: str) -> History:
         return self._history(self._folder(domain))

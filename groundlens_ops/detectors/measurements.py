@@ -1,7 +1,7 @@
 """Run several detectors over the same rows, each on just the rows that it applies to."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,8 @@ from groundlens_ops.detectors.direction import Direction, PairVectors
 from groundlens_ops.detectors.plain_json import to_json
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State
 from groundlens_ops.errors import GroundlensError, InputError
+
+_ECHO = "the answer repeats the question"
 
 
 def measure(batch: Batch, detectors: Sequence[Detector]) -> "Measurements":
@@ -41,6 +43,14 @@ def measure(batch: Batch, detectors: Sequence[Detector]) -> "Measurements":
         for name in table.column_names
     }
     return Measurements(pa.table(columns), tuple(detectors))
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All `spans` of each row. `worst` has, by detector and row, the worst one that it made."""
+
+    spans: list[list[Span]]
+    worst: dict[str, dict[int, Span]]
 
 
 @dataclass(frozen=True)
@@ -80,14 +90,26 @@ class Measurements:
                 states[detector.name] = json.loads(to_json(state))
         return states
 
-    def signals(self, states: Mapping[str, State]) -> Signals:
-        """Return the signals of the detectors in `states`, with NaN where one does not apply."""
-        signals: Signals = {}
+    def signals(self, states: Mapping[str, State]) -> dict[str, Signals]:
+        """Return the signals of each detector in `states`, with NaN where it does not apply."""
+        found: dict[str, Signals] = {}
         for detector, rows, measured in self._by_detector():
             if detector.name in states:
                 with _blaming(detector):
-                    signals |= _spread_over(rows, detector.signals(measured, states[detector.name]))
-        return signals
+                    signals = detector.signals(measured, states[detector.name])
+                    found[detector.name] = _spread_over(rows, signals)
+        return found
+
+    def faults(self, detectors: Collection[str]) -> np.ndarray:
+        """Return for each row the first fault that one of these detectors finds, or None."""
+        faults = np.full(len(self), None)
+        faults[self.vectors.is_echo] = _ECHO
+        for detector, rows, measured in self._by_detector():
+            if detector.name in detectors:
+                with _blaming(detector):
+                    found = zip(faults[rows], detector.faults(measured), strict=True)
+                    faults[rows] = [first or (str(new) if new else None) for first, new in found]
+        return faults
 
     def held_out_signals(self, groups: Ints, verified: Mask) -> dict[str, Signals]:
         """Return each detector's signals, from fits that left each row's group out."""
@@ -104,17 +126,22 @@ class Measurements:
                     )
         return found
 
-    def evidence(self, states: Mapping[str, State]) -> list[list[Span]]:
-        """Return all of each row's doubtful spans."""
+    def evidence(self, states: Mapping[str, State]) -> Evidence:
+        """Return each row's doubtful spans."""
         spans: list[list[Span]] = [[] for _ in range(len(self))]
+        worst: dict[str, dict[int, Span]] = {}
         for detector, rows, measured in self._by_detector():
             positions = np.flatnonzero(rows).tolist()
-            earlier = [spans[i] for i in positions]
+            earlier = [list(spans[i]) for i in positions]
+            worst[detector.name] = {}
             with _blaming(detector):
                 found = detector.evidence(measured, states[detector.name], earlier)
                 for i, of_row in zip(positions, found, strict=True):
+                    known = set(map(id, spans[i]))
+                    if own := [span for span in of_row if id(span) not in known]:
+                        worst[detector.name][i] = max(own, key=lambda span: span.doubt)
                     spans[i] = of_row
-        return spans
+        return Evidence(spans, worst)
 
     def _by_detector(self) -> Iterator[tuple[Detector, Mask, pa.Table]]:
         """Yield each detector that has rows: with which rows, and what it measured on them."""

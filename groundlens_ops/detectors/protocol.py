@@ -31,13 +31,15 @@ class Span:
     """Characters `start` to `end` of a response, which a detector doubts.
 
     A row's evidence is its spans with the most `doubt`: about 0 for a sound claim, and about 1 for
-    one that is surely wrong. `details` are shown with it.
+    one that is surely wrong. `details` are shown with it, and so is `why`: a few fixed words, such
+    as "a name that the context lacks". They may become the row's `reason`, so never quote the row.
     """
 
     start: int
     end: int
     doubt: float = 1.0
     details: dict[str, Any] = field(default_factory=dict)
+    why: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Weighting:
 
     basis          The rule's name in the scored table.
     weights        By signal.
-    relevance      The signal that costs a penalty where it is unusually low.
+    relevance      The signal that costs a penalty where it is unusually low, if any does.
     one_sided      Signals that may lower the score, but never lift it.
     learnable      Further signals, for a rule that is learned from labels.
     kept_if_rare   Signals that keep their weight in that rule if they hardly vary in the reference.
@@ -106,6 +108,17 @@ class Detector(Protocol):
         """Turn measurements into signals. By default, every column but `evidence` is one."""
         names = [name for name in measured.column_names if name != "evidence"]
         return {name: measured[name].cast(pa.float64()).to_numpy() for name in names}
+
+    def faults(self, measured: pa.Table) -> Sequence[str | None] | np.ndarray:
+        """Return for each row a few fixed words if it is plainly wrong, and else None.
+
+        Such a row is flagged whatever its score. The words are its `reason`, so never quote it.
+        """
+        return np.full(len(measured), None)
+
+    def complaint(self, signal: str) -> str:
+        """Return the `reason` for a row that is flagged because this signal is low."""
+        return f"low `{signal}`"
 
     def held_out_signals(self, measured: pa.Table, groups: Ints, verified: Mask) -> Signals:
         """Return each reference row's signals under a fit that did not see its group.

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from groundlens_ops.config import DetectorSettings, EncoderSettings, Settings
 from groundlens_ops.detectors.direction import Direction
@@ -14,7 +15,7 @@ from groundlens_ops.detectors.token_classifier import TokenClassifier
 from groundlens_ops.errors import InputError
 
 # Part of every calibration id. Raise it when a change makes the same inputs score differently.
-SCORER_VERSION = 1
+SCORER_VERSION = 2
 
 # Each is made from the encoder's settings and its `options`. Making one must load no model.
 BUILT_IN: dict[str, Callable[..., Detector]] = {
@@ -70,6 +71,12 @@ def _make(entry: DetectorSettings, encoder: EncoderSettings) -> Detector:
         return require_name(BUILT_IN[entry.path](encoder, **entry.options), entry.path)
     except (TypeError, AttributeError) as error:
         raise InputError(f"The detector `{entry.path}` has wrong `options`: {error}.") from error
+
+
+@cache
+def support_fingerprint() -> str:
+    """Return the fingerprint of the shipped support model, which no setting changes."""
+    return BUILT_IN[Support.name](EncoderSettings()).fingerprint
 
 
 def fingerprints(detectors: Iterable[Detector]) -> dict[str, str]:

@@ -35,6 +35,9 @@ class ScoreColumn(Detector):
     def measure(self, batch: Batch) -> dict[str, Floats]:
         return {self.name: self._sign * _numbers(batch.column(self.input_columns[0]))}
 
+    def complaint(self, signal: str) -> str:
+        return f"{'low' if self._sign > 0 else 'high'} `{signal}`"
+
 
 def _numbers(column: pa.ChunkedArray) -> Floats:
     """Read numbers and truth values, also from text as in a CSV file. Anything else is NaN."""

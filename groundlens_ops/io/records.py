@@ -15,16 +15,11 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
     format_version: ClassVar[int] = 1
 
-    @property
-    def written_version(self) -> int:
-        """Return the format version that this record is written with."""
-        return self.format_version
-
     def sealed(self) -> bytes:
         """Return the record as JSON, with its format version and checksum."""
         content = self.model_dump(mode="json")
         document = {
-            "format_version": self.written_version,
+            "format_version": self.format_version,
             "checksum": _checksum(content),
             **content,
         }

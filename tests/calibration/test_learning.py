@@ -21,8 +21,10 @@ def simulate(rng, size, shifted):
 def fit(rng, signals, topics, good):
     groups = np.arange(len(good))
     weighting = Direction(EncoderSettings()).weigh(Weighting(), NAMES)
-    _, scores = rules.fit_default(weighting, signals, groups, good)
-    return learning.fit_learned(weighting, scores, signals, topics, groups, good, rng)
+    _, scores = rules.fit_default(weighting, signals, groups, good, needs_context=False)
+    return learning.fit_learned(
+        weighting, scores, signals, topics, groups, good, rng, needs_context=False
+    )
 
 
 def test_a_learned_rule_finds_what_the_default_misses_and_keeps_the_budget():

@@ -48,7 +48,7 @@ def test_no_row_text_is_stored(store, reference):
     [
         (lambda text: text[:200], "corrupt"),
         (lambda text: json.dumps(json.loads(text) | {"kappa": 99.0}), "corrupt"),
-        (lambda text: json.dumps(json.loads(text) | {"format_version": 3}), "format version 3"),
+        (lambda text: json.dumps(json.loads(text) | {"format_version": 4}), "format version 4"),
     ],
 )
 def test_a_damaged_or_later_artifact_is_refused(store, responses, damage, message):

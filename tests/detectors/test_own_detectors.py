@@ -148,7 +148,7 @@ def test_evaluate_shows_its_signal(billing):
     [
         (measuring("{'x': [1]}"), "measured 1 rows of 50"),
         (measuring("{'x': [None] * len(batch)}"), "`x` must be a finite number"),
-        (measuring("{'coverage': [1] * len(batch)}"), "both have a signal `coverage`"),
+        (measuring("{'claims': [1] * len(batch)}"), "both have a signal `claims`"),
         (["name = 'support'", *LENGTH], "Two detectors have the name"),
         (["name = 'a.b'", *LENGTH], "needs a `name`"),
         ([], "abstract method"),

@@ -36,6 +36,7 @@ def test_a_bad_score_flags_an_answer_that_looks_sound(pairs, sound, better, sign
     scored = groundlens_ops.score(rows, **using(better=better))
     assert scored["flagged"].tolist() == [False, True, pd.NA]
     assert scored["basis"].iloc[0] == "direction+judge_score"
+    assert scored["reason"].iloc[1] == f"{'low' if sign > 0 else 'high'} `judge_score`"
     assert scored["reason"].iloc[2] == "the signal `judge_score` is not a finite number"
 
 
