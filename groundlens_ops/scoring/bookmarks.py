@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow.compute as pc
 
+from groundlens_ops.calibration.shipped import Shipped
 from groundlens_ops.config import Settings
 from groundlens_ops.digests import digest
 from groundlens_ops.io.databases.database import Bounds, Database
@@ -37,12 +38,18 @@ class Bookmarks:
         # Settings that are left at their defaults do not count, so a new one changes no digest.
         reading = settings.responses.model_dump(exclude={"source"}, exclude_defaults=True)
         scoring = settings.scoring.model_dump(exclude_defaults=True)
-        deciding = [reading, scoring, skip_patterns_digest(settings.scoring)]
+        deciding: list[object] = [reading, scoring, skip_patterns_digest(settings.scoring)]
         # Old rows are due when their domain gains a calibration, or would be decided otherwise.
-        statuses = {name: assigned.status for name, assigned in catalogue.known.items()}
-        encoder = catalogue.newcomer.calibration and catalogue.newcomer.calibration.fingerprint
-        self._watermark_depends_on = digest([deciding, statuses, encoder])
-        in_use = [a.calibration.calibration_id for a in catalogue.known.values() if a.calibration]
+        assignments = [
+            (name, assigned)
+            for name, entry in [*sorted(catalogue.known.items()), (None, catalogue.newcomer)]
+            for assigned in (entry.with_context, entry.without_context)
+        ]
+        statuses = [(name, assigned.status) for name, assigned in assignments]
+        judges = [assigned.judge for _, assigned in assignments if assigned.judge]
+        deciding.append([judge.false_flag_budget for judge in judges if isinstance(judge, Shipped)])
+        self._watermark_depends_on = digest([deciding, statuses, catalogue.encoder])
+        in_use = [judge.calibration_id for judge in judges]
         self._rescore_depends_on = digest([deciding, in_use, self._job.rescore_calibration])
         self._rescores = self._job.rescore or bool(self._job.rescore_calibration)
 

@@ -38,8 +38,8 @@ class ScoreResult:
     `rows` counts the input rows that it read. `statuses` and `flagged` count the rows that it wrote
     or rejected.
 
-    `outdated` counts stored rows that another `dgi_cut` or encoder decided, and that this run could
-    not score again because its input lacks them.
+    `outdated` counts stored rows that other settings or another encoder decided, and that this run
+    could not score again because its input lacks them.
     """
 
     rows: int
@@ -121,7 +121,7 @@ class ScoringJob:
         plan = Planner(
             self._settings,
             self._catalogue,
-            OutdatedRows(self._store, self._catalogue, self._settings.scoring),
+            OutdatedRows(self._store, self._catalogue, self._settings),
             checks_skips=Ledger.read(sink).skip_patterns != skip_patterns,
             rescore_since=self._bookmarks.rescore_since(),
         ).plan(rows, sink, stack)

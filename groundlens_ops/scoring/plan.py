@@ -24,7 +24,7 @@ from groundlens_ops.schema.text import as_text
 from groundlens_ops.schema.times import TIME
 from groundlens_ops.scoring import outdated
 from groundlens_ops.scoring.catalogue import Catalogue
-from groundlens_ops.scoring.responses import in_shard
+from groundlens_ops.scoring.responses import has_context, in_shard
 
 
 class Rank(IntEnum):
@@ -41,13 +41,16 @@ class Rank(IntEnum):
 _STATUSES = pa.array([rank.name for rank in Rank])
 # The input and the scored table are compared as the scratch tables `incoming` and `stored`.
 # `id` is the id in its normal form, and `spelling` the id as it is written, where that differs.
-# `content` is the row's hashes. `rank` is that of the status that it would get, or has.
+# `content` is the row's hashes. `rank` is that of the status that it has, or would get if it is not
+# skipped. The table `skipped` has the `input_row` of those that would be.
 _INCOMING = pa.schema(
     {"id": pa.string(), "spelling": pa.string(), "content": pa.string(), "rank": pa.int32()}
 )
 _STORED = pa.schema(
     [*_INCOMING, ("calibration_id", pa.string()), ("scored_at", TIME), ("outdated", pa.bool_())]
 )
+
+_SKIPPED = pa.schema({"input_row": pa.int64()})
 
 # The ids that the input repeats, and whether their rows differ.
 _FIND_REPEATS = """
@@ -64,10 +67,18 @@ _REJECTED = """
 """
 # Of rows that repeat an id, only the first is scored.
 _LATER_REPEATS = "SELECT position FROM incoming JOIN repeats USING (id) WHERE position > first"
+_VALID_AND_STORED = f"""
+    SELECT new.position FROM incoming new JOIN stored old USING (id)
+    WHERE new.content = old.content AND new.rank <> {Rank.invalid}
+"""
 # For each input row whose content is as stored, three reasons to score it again: it would get a
 # better status, the settings changed, or the user asked. None of them may cost a row its scores
 # because its domain has no calibration now.
 _UNEDITED = f"""
+    WITH ranked AS (
+        SELECT id, content, incoming.position, if(input_row IS NULL, rank, {Rank.skipped}) AS rank
+        FROM incoming LEFT JOIN skipped ON input_row = incoming.position
+    )
     SELECT
         new.position,
         new.rank > old.rank AS improves,
@@ -79,7 +90,7 @@ _UNEDITED = f"""
                 AND ($calibration::TEXT IS NULL OR old.calibration_id = $calibration::TEXT),
             false
         ) AS to_rescore
-    FROM incoming new JOIN stored old USING (id) WHERE new.content = old.content
+    FROM ranked new JOIN stored old USING (id) WHERE new.content = old.content
 """
 # Release 0.1.0 let the database cast 7, 007 and 7.4 to one id, so a table may repeat it.
 _REPEATS_IN_STORED = "SELECT count(*) - count(DISTINCT hash(id)) FROM stored"
@@ -133,8 +144,9 @@ class Plan:
 class Planner:
     """Makes the plan for one run.
 
-    With `checks_skips`, every answer is matched against the skip patterns, since they may have
-    changed. With `rescore_since`, rows that were scored before then are due as well.
+    With `checks_skips`, the answers that the table holds are matched against the skip patterns,
+    since those may have changed. With `rescore_since`, rows that were scored before then are due
+    as well.
     """
 
     settings: Settings
@@ -154,6 +166,7 @@ class Planner:
             db.load("incoming", _INCOMING, (self._incoming(batch, id_column) for batch in rows))
             with sink.read(columns) as stored:
                 stored_rows = db.load("stored", _STORED, map(self._stored, stored))
+            db.load("skipped", _SKIPPED, self._skipped(db, rows))
             db.execute(_FIND_REPEATS)
             rejected = db.mask(rows.rows, _REJECTED)
             unchanged, brings_in_line = self._unchanged(db, rows.rows, id_column)
@@ -192,12 +205,27 @@ class Planner:
             unchanged &= ~db.mask(size, _STORED_WITH_OTHER_CONTENT)
         return unchanged, brings_in_line
 
+    def _skipped(self, db: Scratch, rows: Spool) -> Iterator[pa.Table]:
+        """Yield the positions of the rows that the table holds, and that would be skipped now.
+
+        Reading an answer is slow, and any other row is due whatever it says.
+        """
+        if not self.checks_skips or not (held := db.mask(rows.rows, _VALID_AND_STORED)).any():
+            return
+        positions, start = np.flatnonzero(held), 0
+        for batch in filtered(rows, held):
+            here = positions[start : (start := start + len(batch))]
+            skipped = is_skipped(batch, self.settings.scoring.skip_patterns)
+            yield pa.table([here[skipped]], _SKIPPED.names)
+
     def _incoming(self, batch: pa.Table, id_column: IdColumn) -> pa.Table:
         """Return input rows as `_INCOMING`, each with the status that it would get now."""
-        status = map_distinct(batch["domain"], lambda d: self.catalogue[d].status, pa.string())
-        if self.checks_skips:
-            skipped = is_skipped(batch, self.settings.scoring.skip_patterns)
-            status = pc.if_else(skipped, "skipped", status)
+        domains, entries = batch["domain"], self.catalogue
+        status = pc.if_else(
+            has_context(batch),
+            map_distinct(domains, lambda name: entries[name].with_context.status, pa.string()),
+            map_distinct(domains, lambda name: entries[name].without_context.status, pa.string()),
+        )
         status = pc.if_else(batch["problem"].is_valid(), "invalid", status)
         return _comparable(batch, id_column.convert(batch["id"]), status)
 

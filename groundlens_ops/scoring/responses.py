@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from groundlens_ops.arrays import Mask
 from groundlens_ops.config import Settings, Shard
 from groundlens_ops.detectors.registry import input_columns
 from groundlens_ops.errors import InputError
@@ -85,6 +86,11 @@ def in_scope(source: Source, settings: Settings) -> Source:
 
     schema = source.schema.append(pa.field(INPUT_ROW, pa.int64()))
     return replace(source, schema=schema, batches=batches())
+
+
+def has_context(rows: pa.Table) -> Mask:
+    """Return which standard rows have any passage."""
+    return pc.list_value_length(rows["context"]).fill_null(0).to_numpy() > 0
 
 
 def in_shard(batch: pa.Table, shard: Shard | None) -> pa.Table:

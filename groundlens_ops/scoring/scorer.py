@@ -10,22 +10,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from groundlens_ops.arrays import Floats, Ints, Mask
-from groundlens_ops.calibration.artifact import Calibration
-from groundlens_ops.calibration.decision import decide
+from groundlens_ops.calibration.decision import Judge, decide
 from groundlens_ops.config import Settings
 from groundlens_ops.detectors.batch import Batch, encode
 from groundlens_ops.detectors.evidence import evidence_json
 from groundlens_ops.detectors.measurements import measure
-from groundlens_ops.detectors.registry import available_detectors
+from groundlens_ops.detectors.registry import ALWAYS_ON, available_detectors
 from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.encoding import VectorCache, load_encoder
-from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.geometry.indices import dgi_norm
 from groundlens_ops.schema.hashing import hashes
 from groundlens_ops.schema.rows import LIMITS
 from groundlens_ops.schema.scored import SCORES, scored_schema
+from groundlens_ops.scoring import reasons
 from groundlens_ops.scoring.catalogue import Assignment, Catalogue
+from groundlens_ops.scoring.responses import has_context
 
+_UNDER_CUT = "`dgi` is under `dgi_cut`"
 _OVERRULED = "`dgi_cut` overrules the false-flag budget"
 
 
@@ -34,21 +35,22 @@ class Prepared:
     """A batch that is encoded and has its statuses, but no scores yet.
 
     `columns` is the output so far. The rows at the positions `scorable` will get scores, and
-    `calibrations` and `encoded` have one entry for each of them.
+    `judges` and `encoded` have one entry for each of them.
     """
 
     rows: pa.Table
     columns: dict[str, np.ndarray]
     scorable: Ints
-    calibrations: list[Calibration]
+    judges: list[Judge]
     encoded: Batch
 
 
 @dataclass(frozen=True)
 class _Scores:
-    """Score columns, with the rows that `dgi_cut` `overruled` or that are `lacking` a signal."""
+    """Score columns, `why` rows are flagged, and those `overruled` or `lacking` a signal."""
 
     columns: dict[str, Any]
+    why: np.ndarray
     overruled: Mask
     lacking: np.ndarray
 
@@ -57,8 +59,13 @@ class _Scores:
         for name, values in self.columns.items():
             output[name][positions] = values
             output[name][positions[unusable]] = None
-        for i in positions[self.overruled]:
-            output["reason"][i] = "; ".join(filter(None, [output["reason"][i], _OVERRULED]))
+        for row in np.flatnonzero(self.why.astype(bool) | self.overruled):
+            parts = (
+                self.why[row],
+                output["reason"][positions[row]],
+                _OVERRULED * bool(self.overruled[row]),
+            )
+            output["reason"][positions[row]] = "; ".join(filter(None, parts))
         for i, signal in zip(positions[unusable], self.lacking[unusable], strict=True):
             output["status"][i] = "invalid"
             output["reason"][i] = f"the signal `{signal}` is not a finite number"
@@ -75,28 +82,30 @@ class Scorer:
         """Give each row its status, and encode those that can be scored."""
         columns = {name: np.full(len(rows), None) for name in ("domain", *SCORES.names)}
         spellings = rows["domain"].to_pylist()
-        assignments = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
+        entries = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
         skipped = is_skipped(rows, self._settings.scoring.skip_patterns)
-        scorable, calibrations = [], []
+        with_context = has_context(rows).tolist()
+        scorable, judges = [], []
         for i, problem in enumerate(rows["problem"].to_pylist()):
-            assigned = assignments[spellings[i]]
-            columns["domain"][i] = assigned.domain or spellings[i][: LIMITS["domain"]]
+            entry = entries[spellings[i]]
+            assigned = entry.assignment(has_context=with_context[i])
+            columns["domain"][i] = entry.domain or spellings[i][: LIMITS["domain"]]
             columns["status"][i], columns["reason"][i] = self._status(problem, skipped[i], assigned)
-            if assigned.calibration and not problem and not skipped[i]:
+            if assigned.judge and not problem and not skipped[i]:
                 scorable.append(i)
-                calibrations.append(assigned.calibration)
+                judges.append(assigned.judge)
         positions = np.array(scorable, np.int64)
         encoded = encode(rows.take(positions), self._encoder, self._cache)
-        return Prepared(rows, columns, positions, calibrations, encoded)
+        return Prepared(rows, columns, positions, judges, encoded)
 
     def finish(self, prepared: Prepared) -> pa.Table:
-        """Score the rows of each calibration together, and return the table for all rows."""
+        """Score the rows of each judge together, and return the table for all rows."""
         rows, columns = prepared.rows, prepared.columns
-        by_calibration = defaultdict(list)
-        for i, calibration in enumerate(prepared.calibrations):
-            by_calibration[calibration.calibration_id].append(i)
-        for members in map(np.array, by_calibration.values()):
-            scores = self._score(prepared.encoded.take(members), prepared.calibrations[members[0]])
+        by_judge = defaultdict(list)
+        for i, judge in enumerate(prepared.judges):
+            by_judge[id(judge)].append(i)  # two with one `calibration_id` may differ in budget or μ̂
+        for members in map(np.array, by_judge.values()):
+            scores = self._score(prepared.encoded.take(members), prepared.judges[members[0]])
             scores.write_to(columns, prepared.scorable[members])
 
         prompts = hashes([rows["question"], pc.binary_join(rows["context"], "\n")])
@@ -125,18 +134,23 @@ class Scorer:
             return "skipped", "the answer matches one of `skip_patterns`"
         return assigned.status, assigned.reason
 
-    def _score(self, batch: Batch, calibration: Calibration) -> _Scores:
-        """Measure the rows with the calibration's detectors, and decide on them."""
-        scoring, states = self._settings.scoring, calibration.states
-        available = available_detectors(self._settings, calibration.domain)
-        measured = measure(batch, [found for name, found in available.items() if name in states])
-        decided, vectors = decide(calibration, measured), measured.vectors
+    def _score(self, batch: Batch, judge: Judge) -> _Scores:
+        """Measure the rows with the judge's detectors, and decide on them."""
+        scoring, needed = self._settings.scoring, {*ALWAYS_ON, *judge.states}
+        available = available_detectors(self._settings, judge.domain)
+        measured = measure(batch, [found for name, found in available.items() if name in needed])
+        decided, vectors = decide(judge, measured), measured.vectors
+        found = measured.evidence(decided.states)
 
-        dgi = decided.signals["dgi"].astype(np.float64)
-        flagged = is_flagged(decided.flagged, dgi, vectors.magnitude, scoring.dgi_cut)
+        dgi, faulty = decided.signals["dgi"].astype(np.float64), decided.faults.astype(bool)
+        flagged = is_flagged(decided.flagged, dgi, faulty, scoring.dgi_cut)
+        why = reasons.for_low_scores(judge, measured, decided, found, flagged & ~faulty)
+        if scoring.dgi_cut is not None:
+            why[dgi < scoring.dgi_cut] = _UNDER_CUT
+        why[faulty] = list(map(reasons.for_fault, decided.faults[faulty]))
         evidence = [
             evidence_json(*row, with_text=scoring.evidence_text)
-            for row in zip(measured.evidence(states), batch.responses, batch.contexts, strict=True)
+            for row in zip(found.spans, batch.responses, batch.contexts, strict=True)
         ]
         scores = {
             "dgi": dgi,
@@ -150,14 +164,16 @@ class Scorer:
             "basis": decided.basis,
             "p_value": decided.p_value,
             "flagged": flagged,
-            "calibration_id": calibration.calibration_id,
+            "calibration_id": judge.calibration_id,
         }
-        return _Scores(scores, flagged != (decided.flagged | vectors.is_echo), decided.lacking)
+        return _Scores(scores, why, flagged != decided.flagged, decided.lacking)
 
 
-def is_flagged(within_budget: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:
-    """Return the final decision: by `dgi_cut` if it is set, and else by the budget.
+def is_flagged(within_budget: Mask, dgi: Floats, faulty: Mask, dgi_cut: float | None) -> Mask:
+    """Return the final decision: by `dgi_cut` if it is set and the row has a DGI, else by budget.
 
-    A response that equals its question is flagged whatever its scores.
+    A row with a fault is flagged whatever its scores.
     """
-    return (within_budget if dgi_cut is None else dgi < dgi_cut) | (magnitude < ZERO_LENGTH)
+    if dgi_cut is None:
+        return within_budget | faulty
+    return np.where(np.isnan(dgi), within_budget, dgi < dgi_cut) | faulty

@@ -11,10 +11,17 @@ from groundlens_ops.config import Settings
 if TYPE_CHECKING:
     from groundlens_ops.scoring.catalogue import Catalogue
 
+# Today's `Support.fingerprint`, which a test keeps it equal to. Asking the detector would make the
+# command import NumPy and Arrow, even where all is well.
+SUPPORT_FINGERPRINT = "7c0ffee07c0ffee07c0ffee0"
+
 
 @dataclass(frozen=True)
 class DomainStatus:
-    """One domain's history and calibration. `state` is `active`, or the status its rows get."""
+    """One domain's history and calibration. `state` is `active`, or the status its rows get.
+
+    It is `provisional` too where just the rows with a context are so until the next calibration.
+    """
 
     history: History
     active: Calibration | None
@@ -46,6 +53,8 @@ def statuses(settings: Settings) -> dict[str, DomainStatus]:
     """Return each domain's status, by its name as the store spells it."""
     store = Store(settings.store)
     histories = [history for _, history in sorted(store.histories().items())]
+    if not histories:
+        store.warn_that_it_is_empty()
 
     @cache
     def catalogue() -> "Catalogue":
@@ -58,10 +67,22 @@ def statuses(settings: Settings) -> dict[str, DomainStatus]:
             return DomainStatus(history, None, "uncalibrated")
         # A store that was made with --model is no fault, so only further detectors are checked.
         has_further = active and (active.more_detectors or active.entailment_fingerprint)
-        if active and not (has_further and active.model == settings.encoder.model):
-            return DomainStatus(history, active, "active")
-        assigned = catalogue()[history.domain]
-        state = "active" if assigned.status == "scored" else assigned.status
-        return DomainStatus(history, active, state, assigned.reason)
+        if active is None or (has_further and active.model == settings.encoder.model):
+            # A domain that is too small is shown by the kind of row that most of its pairs are.
+            mostly_contexts = active is None and _latest(store, history).context_share > 1 / 2
+            assigned = catalogue()[history.domain].assignment(has_context=mostly_contexts)
+            if assigned.status != "scored":
+                return DomainStatus(history, active, assigned.status, assigned.reason)
+        if active and active.judges_contexts and active.support_fingerprint != SUPPORT_FINGERPRINT:
+            from groundlens_ops.calibration.shipped import is_superseded
+            from groundlens_ops.scoring.catalogue import SUPERSEDED
+
+            if is_superseded(active):
+                return DomainStatus(history, active, "provisional", SUPERSEDED)
+        return DomainStatus(history, active, "active")
 
     return {history.domain: status(history, store.active(history)) for history in histories}
+
+
+def _latest(store: Store, history: History) -> Calibration:
+    return store.load(history.domain, history.events[-1].calibration_id)

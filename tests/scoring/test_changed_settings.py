@@ -90,13 +90,13 @@ def test_an_unknown_calibration_to_rescore_exits_2(output, responses):
 def test_status_gives_a_small_domain_the_status_of_its_rows(
     output, cli, responses, reference, folder, calibrating, scoring, expected
 ):
-    reference[:5].assign(domain="small").to_csv("small.csv", index=False)
+    reference[:5].assign(domain="small", context="").to_csv("small.csv", index=False)
     has_pool = folder == "store" and not calibrating
     cli("calibrate", "small.csv", "--store", folder, *calibrating, code=0 if has_pool else 1)
     settings = ["--store", folder, *scoring]
-    assert output.score(responses[:1].assign(domain="small"), *settings)["statuses"] == {
-        expected: 1
-    }
+    assert output.score(responses[:1].assign(domain="small", context=""), *settings)[
+        "statuses"
+    ] == {expected: 1}
     assert cli("status", *settings)["domains"]["small"]["state"] == expected
 
 

@@ -158,7 +158,9 @@ def test_basis_says_which_rule_decided(store):
     without = score(answer, context=None).iloc[0]
     assert without["basis"] == "direction"
     assert without[["sgi", "support", "evidence"]].isna().all()
-    assert score(answer, domain="astronomy")["basis"][0] == "direction"  # its reference has none
+    unusual = score(answer, domain="astronomy").iloc[0]  # its reference has no contexts
+    assert (unusual["status"], unusual["basis"]) == ("provisional", "support")
+    assert unusual["calibration_id"].startswith("shipped-") and pd.notna(unusual["dgi"])
 
 
 def test_refusals_stay_out_of_the_calibration_and_patterns_are_a_setting(store, reference):
