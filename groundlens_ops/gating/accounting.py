@@ -93,6 +93,7 @@ def unjudged_rows(
     for counts in unjudged:
         together.statuses += counts.statuses
         together.flagged += counts.flagged
+        together.waiting += counts.waiting
     if together.rows <= limits.max_unscored * rows:
         return
     share = f"{together.rows / rows:.1%} of {rows:,} rows have no verdict of their own"

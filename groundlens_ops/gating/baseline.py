@@ -22,7 +22,8 @@ class Lesson:
     """What one gated window teaches about one slice.
 
     `passed` lets its volume count. `is_steady` lets its scores count: it passed, and was not worse
-    than the baseline even by enough to warn. `calibrations` names those that scored it.
+    than the baseline even by enough to warn. `calibrations` names those that scored it, and
+    `replaces` the earlier ones whose scores can never be compared with theirs.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Lesson:
     passed: bool
     is_steady: bool
     is_better: bool = False
+    replaces: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,13 @@ class SliceBaseline(Record):
             changes["volume"] = known.volume.adding(window, lesson.rows / hours, hours)
         if lesson.is_steady:
             entry = {window: lesson.calibrations}
-            if len(known.anchor) < _WINDOWS:
-                changes["anchor"] = known.anchor | entry
+            anchor = {
+                name: ids
+                for name, ids in known.anchor.items()
+                if not lesson.replaces.issuperset(ids.split())
+            }
+            if len(anchor) < _WINDOWS:
+                changes["anchor"] = anchor | entry
             changes["current"] = _renewed(known.current, entry, lesson.calibrations)
             if lesson.is_better:
                 since = known.better_since or window

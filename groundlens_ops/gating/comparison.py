@@ -11,6 +11,7 @@ import numpy as np
 
 from groundlens_ops.arrays import Floats
 from groundlens_ops.calibration.artifact import Calibration
+from groundlens_ops.calibration.shipped import is_superseded
 from groundlens_ops.domains import normalise
 from groundlens_ops.gating.tally import FLAGS, P_VALUES, ROWS, LoadCalibration, Slice
 from groundlens_ops.gating.windows import Sums
@@ -61,6 +62,8 @@ class Change:
 class Comparison:
     """Compares one measure of a slice with earlier windows, over the domains that both have.
 
+    A domain's scores from another support model count as another domain's.
+
     `least_that_matters(before)` and `z` are what it takes for a change to fail the gate.
     """
 
@@ -72,11 +75,17 @@ class Comparison:
 
     def against(self, earlier: Sequence[Sums], min_rows: int) -> Change | None:
         """Return the change from `earlier`, or None if under `min_rows` rows have a precedent."""
-        domains = set(map(self._domain, self.current.buckets))
+        # Beside the shipped rule, an old calibration has only those of its rows without a context.
+        buckets = {
+            name: sums
+            for name, sums in self.current.buckets.items()
+            if not (self.current.shipped and _has_lost_rules(self.load(name)))
+        }
+        domains = set(map(self._domain, buckets))
         earlier = [kept for window in earlier if (kept := self._of_domains(window, domains))]
         earlier = self._without_outliers(earlier)
         shared = {self._domain(name) for window in earlier for name in window}
-        current = self._of_domains(self.current.buckets, shared)
+        current = self._of_domains(buckets, shared)
         if (rows := _rows(current.values())) < min_rows:
             return None
 
@@ -141,11 +150,30 @@ class Comparison:
         return {name: sums for name, sums in window.items() if self._domain(name) in domains}
 
     def _domain(self, calibration_id: str) -> str:
-        return normalise(self.load(calibration_id).domain)
+        calibration = self.load(calibration_id)
+        model = calibration.support_fingerprint if calibration.judges_contexts else None
+        return f"{model} {normalise(calibration.domain)}"
 
     def _mean(self, buckets: Collection[Floats]) -> Mean:
         total = sum(buckets, np.zeros(()))
         return Mean.of(total[self.measure.quantity], total[ROWS])
+
+
+def replaced_calibrations(
+    current: Slice, baselines: Sequence[Sequence[Sums]], load: LoadCalibration
+) -> frozenset[str]:
+    """Return the baselines' calibrations whose domain is now scored with a newer support model."""
+    renewed = {normalise(c.domain) for c in map(load, current.buckets) if not is_superseded(c)}
+    earlier = {name for windows in baselines for window in windows for name in window}
+    return frozenset(
+        name
+        for name in earlier - current.buckets.keys()
+        if _has_lost_rules(load(name)) and normalise(load(name).domain) in renewed
+    )
+
+
+def _has_lost_rules(calibration: Calibration) -> bool:
+    return calibration.judges_contexts and is_superseded(calibration)
 
 
 def _rows(buckets: Collection[Floats]) -> float:

@@ -27,6 +27,7 @@ class GateTest(StrEnum):
     WITHOUT_CONTEXT = "without_context"
     VOLUME = "volume"
     CALIBRATION_AGE = "calibration_age"
+    PROVISIONAL = "provisional"
     TOO_FEW_ROWS = "too_few_rows"
     # Of the whole table
     REJECTED = "rejected"

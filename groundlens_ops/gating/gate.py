@@ -46,6 +46,8 @@ def judge(settings: Settings, table: pa.Table | None = None, *, accept: bool = F
         findings += timeless_rows(counted, limits)
     for key, name in memory.expected_slices().items():  # one that has gone silent is judged too
         counted.slices.setdefault(key, Slice(name))
+    if not histories:
+        _excuse_uncalibrated(counted)
     latest_run = _latest_run_where_partial(counted)
     if limits.by_columns == ("domain",):
         for key, counts in counted.slices.items():
@@ -98,6 +100,14 @@ class _SliceJudge:
 def _output_name(settings: Settings) -> str:
     """Return the text that identifies the scored output. Stored window names depend on it."""
     return f"{locate(settings.output.target)} {settings.gate.query or settings.output.table}"
+
+
+def _excuse_uncalibrated(counted: Tally) -> None:
+    """Before the first calibration, a slice that has no contexts can have no scores either."""
+    for key, counts in counted.slices.items():
+        if not counts.with_scores:
+            for part in filter(None, [counts, counted.latest_run.get(key)]):
+                part.waiting = part.statuses["uncalibrated"]
 
 
 def _latest_run_where_partial(counted: Tally) -> dict[str, Slice]:
@@ -160,7 +170,7 @@ def _age_days(
     counts: Slice, load: LoadCalibration, histories: Mapping[str, History]
 ) -> float | None:
     """Return the age of the oldest active calibration among the slice's domains."""
-    ages = (histories[normalise(load(name).domain)].age_days for name in counts.buckets)
+    ages = (histories[normalise(load(name).domain)].age_days for name in counts.by_calibration)
     return max((age for age in ages if age is not None), default=None)
 
 
@@ -201,7 +211,7 @@ def _verdict(tests: SliceTests, findings: list[Finding], age_days: float | None)
         mean_p_value=tests.mean_p_value,
         unscored_share=share(counts.unscored, counts.rows),
         skipped_share=share(counts.statuses["skipped"], counts.rows),
-        without_context_share=share(counts.without_context, counts.statuses["scored"]),
+        without_context_share=share(counts.without_context, counts.judged),
         calibration_age_days=age_days,
         earlier_windows=tests.earlier_windows,
     )

@@ -27,7 +27,7 @@ _REVIEW = pa.schema(
         "domain": pa.string(),
         "review_rank": pa.int64(),
         **dict.fromkeys(["p_value", "grounding"], pa.float64()),
-        **dict.fromkeys(["evidence", "text_hash"], pa.string()),
+        **dict.fromkeys(["evidence", "text_hash", "reason"], pa.string()),
     }
 )
 

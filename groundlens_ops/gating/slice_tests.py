@@ -22,6 +22,7 @@ from groundlens_ops.gating.comparison import (
     Change,
     Comparison,
     Measure,
+    replaced_calibrations,
 )
 from groundlens_ops.gating.findings import (
     Finding,
@@ -80,11 +81,20 @@ class SliceTests:
 
     @property
     def can_be_judged(self) -> bool:
-        return self.counts.statuses["scored"] >= self.limits.min_rows
+        """Whether enough rows can be tested against their own domain's reference."""
+        return self.counts.total(ROWS) >= self.limits.min_rows
+
+    @property
+    def _is_judged_provisionally(self) -> bool:
+        """Whether it takes the shipped rule's rows to have enough. Only the cap holds for those."""
+        rows = self.counts.total(ROWS) + self.counts.shipped
+        return not self.can_be_judged and rows >= self.limits.min_rows
 
     @property
     def detectable_flag_rate(self) -> float | None:
         """The lowest flag rate that would have failed."""
+        if self._is_judged_provisionally:
+            return clearly_over(self._cap, self.counts.with_scores)
         if not self.can_be_judged:
             return None
         by_windows = (
@@ -108,6 +118,12 @@ class SliceTests:
         if self.can_be_judged:
             for test in (self._flag_rate, self._drift, self._flag_rate_rise, self._drift_over_time):
                 found += _worst_finding(test)
+        elif self._is_judged_provisionally:
+            detail = (
+                f"the shipped rule decided {self.counts.shipped:,} rows, so only a large share of "
+                "flags can fail; calibrate to see smaller changes"
+            )
+            found.append(Finding("warn", GateTest.PROVISIONAL, detail))
         else:
             found.append(self._too_few_rows())
         # Where `flag_rate` has failed, the cap would only say the same again.
@@ -118,13 +134,15 @@ class SliceTests:
     def lesson(self, *, passed: bool) -> Lesson:
         """Return what the baseline may learn from this window."""
         against_later = replace(self, precedent=Precedent([self.precedent.later]))
+        is_steady = passed and self.can_be_judged
         return Lesson(
             self.counts.name,
             self.counts.rows,
             " ".join(sorted(self.counts.buckets)),
             passed,
-            is_steady=passed and not self._is_worse() and not against_later._is_worse(),
+            is_steady=is_steady and not self._is_worse() and not against_later._is_worse(),
             is_better=self._is_better(),
+            replaces=replaced_calibrations(self.counts, self.precedent.baselines, self.load),
         )
 
     def _is_worse(self) -> bool:
@@ -145,9 +163,11 @@ class SliceTests:
 
     def _too_few_rows(self) -> Finding:
         statuses = self.counts.statuses
-        detail = f"{statuses['scored']} rows have their own domain's calibration"
+        detail = f"{self.counts.total(ROWS):.0f} rows were judged by their own domain's reference"
         if statuses["provisional"]:
             detail += f" and {statuses['provisional']} are provisional"
+        if self.counts.waiting:
+            detail += f" and {self.counts.waiting} need a calibration, since they have no context"
         detail += f"; it takes {self.limits.min_rows}"
         return Finding("insufficient_data", GateTest.TOO_FEW_ROWS, detail)
 
@@ -162,16 +182,18 @@ class SliceTests:
     def _shares(self) -> Iterator[Finding]:
         """Test the shares of rows that are unscored, skipped or without a context."""
         counts, limits = self.counts, self.limits
-        yield from over_limit(GateTest.UNSCORED, counts.unscored, counts.rows, limits.max_unscored)
+        unscored = counts.unscored - counts.waiting
+        yield from over_limit(GateTest.UNSCORED, unscored, counts.rows, limits.max_unscored)
         yield from over_limit(
             GateTest.SKIPPED, counts.statuses["skipped"], counts.rows, limits.max_skipped
         )
-        if counts.buckets:
-            context_shares = np.array([self.load(name).context_share for name in counts.buckets])
-            usual = 1 - float(self._weights @ context_shares)
+        if counts.by_calibration:
+            shares = [self.load(name).context_share for name in counts.by_calibration]
+            usual = 1 - float(np.average(shares, weights=list(counts.by_calibration.values())))
             limit = min(usual + limits.max_context_loss, 1.0)
-            scored = counts.statuses["scored"]
-            yield from over_limit(GateTest.WITHOUT_CONTEXT, counts.without_context, scored, limit)
+            yield from over_limit(
+                GateTest.WITHOUT_CONTEXT, counts.without_context, counts.judged, limit
+            )
 
     def _flagged(self) -> Iterator[Finding]:
         """Test the share of `flagged` rows, whatever their cause, against the cap.

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from groundlens_ops.arrays import Floats
 from groundlens_ops.calibration.artifact import Calibration
+from groundlens_ops.calibration.shipped import ID_PREFIX
 from groundlens_ops.config import Settings, WindowSettings
 from groundlens_ops.domains import normalise
 from groundlens_ops.errors import InputError
@@ -52,8 +53,8 @@ REQUIRED = (
     "text_hash",
     "scored_at",
 )
-OPTIONAL = ("event_time", "prompt_hash", "evidence")
-_REVIEWED = ("id", "domain", "p_value", "grounding", "evidence", "text_hash")
+OPTIONAL = ("event_time", "prompt_hash", "evidence", "reason")
+_REVIEWED = ("id", "domain", "p_value", "grounding", "evidence", "text_hash", "reason")
 
 
 @dataclass
@@ -64,11 +65,18 @@ class Slice:
     within the false-flag budget, and p-values. `histograms` counts `grounding` by calibration id
     and basis. `days` maps a date to [rows with scores, flagged]. `worst` holds the flagged rows
     with the lowest `grounding`.
+
+    `by_calibration` counts the `scored` rows, also those whose retrieval was empty, which are in no
+    bucket. `shipped` counts the rows that the shipped rule decided, and `waiting` the uncalibrated
+    rows that are no fault, since nothing has been calibrated yet.
     """
 
     name: str
     statuses: Counter[str] = field(default_factory=Counter)
     flagged: int = 0
+    by_calibration: Counter[str] = field(default_factory=Counter)
+    shipped: int = 0
+    waiting: int = 0
     without_context: int = 0
     without_time: int = 0
     buckets: dict[str, Floats] = field(
@@ -87,6 +95,11 @@ class Slice:
     @property
     def with_scores(self) -> int:
         return sum(self.statuses[status] for status in HAS_SCORES)
+
+    @property
+    def judged(self) -> int:
+        """The rows that their own domain's calibration or the shipped rule decided."""
+        return self.statuses["scored"] + self.shipped
 
     def total(self, quantity: int) -> float:
         """Return the sum of ROWS, FLAGS or P_VALUES over all buckets."""
@@ -217,6 +230,7 @@ def _count(counts: Slice, rows: pa.Table, review_rows: int) -> None:
     )
     counts.without_time += rows["_time"].null_count
     rows = rows.filter(pc.is_in(rows["status"], pa.array(HAS_SCORES)))
+    counts.shipped += pc.sum(pc.starts_with(rows["calibration_id"], ID_PREFIX), min_count=0).as_py()
     flagged = rows.filter(rows["flagged"])
     counts.flagged += len(flagged)
     for i, part in enumerate((rows, flagged)):
@@ -235,10 +249,16 @@ def _count_scores(counts: Slice, rows: pa.Table, calibration: Calibration) -> No
     """
     if rows["p_value"].null_count:
         raise InputError("Some rows have the status `scored` but no `p_value`.")
+    counts.by_calibration[calibration.calibration_id] += len(rows)
+    counts.without_context += rows["support"].null_count
+    if calibration.expects_context and rows["support"].null_count:
+        # These are all flagged, so the budget says nothing of them. `without_context` tests them.
+        rows = rows.filter(rows["support"].is_valid())
+        if not len(rows):
+            return
     p_values, bucket = rows["p_value"].to_numpy(), rows["_bucket"].to_numpy()
     sums = (None, p_values <= calibration.false_flag_budget, p_values)
     counts.buckets[calibration.calibration_id] += [np.bincount(bucket, s, BUCKETS) for s in sums]
-    counts.without_context += rows["support"].null_count
     for part in _split(rows.select(["basis", "grounding"]), "basis"):
         key = (calibration.calibration_id, part["basis"][0].as_py())
         counts.histograms[key] += histogram(part["grounding"].to_numpy())
