@@ -7,6 +7,8 @@ import numpy as np
 from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.geometry.heldout import recode
 
+CHANCE_AUROC = 0.5
+
 
 def auroc(scores: Floats, good: Mask) -> float:
     """Return the chance that a good row outscores a bad one, ties counting half.

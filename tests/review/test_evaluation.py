@@ -18,11 +18,14 @@ def test_a_real_signal_beats_length_in_each_domain_and_pooled(reference, cli):
     labelled = pd.concat(
         [reference.assign(grounded="yes"), reference.assign(response=wrong, grounded="no")]
     )
-    pd.concat([labelled, labelled[:5].assign(domain="tiny")]).to_csv("labelled.csv", index=False)
+    pd.concat([labelled, labelled[:5].assign(domain="tiny", context="")]).to_csv(
+        "labelled.csv", index=False
+    )
     result = cli("evaluate", "labelled.csv")
 
     assert list(result["left_out"]) == ["tiny"]
     assert "support" not in result["domains"]["astronomy"]["signals"]
+    assert result["domains"]["billing"]["signals"]["shipped"]["auroc"] > 0.9
     pooled = result["pooled"]
     assert (pooled["rows"], pooled["ungrounded"]) == (300, 150)
     found = pooled["signals"]["grounding"]
@@ -47,6 +50,17 @@ def test_it_says_when_length_alone_explains_the_labels(billing):
 def test_it_says_when_the_labels_are_noise(billing):
     result = groundlens_ops.evaluate(billing.assign(grounded=np.arange(50) % 4 > 0))
     assert result.pooled.signals["grounding"].verdict == "no better than chance"
+
+
+def test_a_table_too_small_to_calibrate_on_is_judged_as_on_day_one(responses):
+    rows = responses.query("domain == 'billing'")[:12]
+    flagged, bad = groundlens_ops.score(rows)["flagged"], rows["grounded"] == "0"
+    summary = groundlens_ops.evaluate(rows).domains["billing"]
+    assert summary.signals["grounding"].recall == flagged[bad].mean() > 0
+    assert summary.signals["grounding"].false_flag_rate == flagged[~bad].mean()
+    assert "The shipped rule judged" in summary.warnings[-1]
+    with pytest.raises(groundlens_ops.InputError, match="no row has a context"):
+        groundlens_ops.evaluate(rows.assign(context=""))
 
 
 def test_labels_are_required(reference):
