@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from groundlens_ops.calibration.artifact import Calibration
 from groundlens_ops.calibration.store import History, Store
-from groundlens_ops.config import Settings
+from groundlens_ops.config import Settings, SourceSettings
 from groundlens_ops.errors import GroundlensError, InputError
 from groundlens_ops.progress import Progress, silent
 from groundlens_ops.scoring.status import DomainStatus, statuses
@@ -38,6 +38,18 @@ log = logging.getLogger(__name__)
 
 
 # From verified pairs to calibrations
+
+
+def has_reference(settings: Settings) -> bool:
+    """Tell whether the settings say anything of a reference. A project can start without one."""
+    return settings.reference != SourceSettings()
+
+
+def scorer_version() -> str:
+    """Return text that changes with a release whose detectors need new calibrations."""
+    from groundlens_ops.detectors.registry import SCORER_VERSION, support_fingerprint
+
+    return f"{SCORER_VERSION}-{support_fingerprint()[:8]}"
 
 
 def read(settings: Settings, table: pa.Table | None = None) -> Reference:

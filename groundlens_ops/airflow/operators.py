@@ -73,12 +73,16 @@ class GroundlensOperator(BaseOperator):
 class ListDomainsOperator(GroundlensOperator):
     """Returns the reference's domain names, to map `CalibrateOperator` over.
 
-    It also takes a snapshot of the reference, which all those tasks then share.
+    It also takes a snapshot of the reference, which all those tasks then share. Where the settings
+    name no reference, there are no domains, and those tasks are skipped.
     """
 
     def perform(self, settings: Settings, context: Any) -> list[str]:
         from groundlens_ops import steps
 
+        if not steps.has_reference(settings):
+            self.log.info("The settings name no reference, so there is nothing to calibrate.")
+            return []
         reference = steps.read(settings)
         domains = steps.validate(settings, reference)
         if "ti" in context:  # `execute({})` in a unit test has no run to share it with

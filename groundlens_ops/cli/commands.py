@@ -90,17 +90,21 @@ def init(_settings: Settings, folder: Path) -> Reply:
 @encoder_flags
 @with_settings
 def run(settings: Settings) -> Reply:
-    """Calibrate, score and gate, as the settings say."""
+    """Calibrate if there is a reference, then score and gate, as the settings say."""
     from groundlens_ops import steps
+    from groundlens_ops.calibration.results import CalibrateResult
     from groundlens_ops.cli import display
 
     with display.progress_bars() as progress:
-        calibrated = steps.recalibrate(settings, steps.read(settings), progress=progress)
+        calibrated = CalibrateResult({}, ())
+        if steps.has_reference(settings):
+            calibrated = steps.recalibrate(settings, steps.read(settings), progress=progress)
         scored = steps.score(settings, progress=progress)
     gated = steps.gate(settings)
 
     def show() -> None:
-        display.calibrated(calibrated)
+        if calibrated.domains:
+            display.calibrated(calibrated)
         display.scored(scored)
         display.gated(gated)
 

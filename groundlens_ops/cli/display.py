@@ -130,8 +130,8 @@ def scored(result: ScoreResult) -> None:
         line("Rejected rows are listed beside the output, under its name plus _rejects.")
     if result.outdated:
         line(
-            f"{result.outdated:,} stored rows were decided by another `dgi_cut` or encoder, and "
-            "this input lacks them. Score their input again to bring them in line.",
+            f"{result.outdated:,} stored rows were decided by other settings or another encoder, "
+            "and this input lacks them. Score their input again to bring them in line.",
             "yellow",
         )
     if result.pruned:

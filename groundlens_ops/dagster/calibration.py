@@ -12,10 +12,11 @@ import dagster as dg
 from groundlens_ops import steps
 from groundlens_ops.calibration.results import CalibrateResult
 from groundlens_ops.dagster.calibration_checks import check_specs, record_checks
-from groundlens_ops.dagster.chain import Chain, quietly
+from groundlens_ops.dagster.chain import NO_REFERENCE, Chain, quietly
 from groundlens_ops.dagster.evaluations import run_partitions
 from groundlens_ops.dagster.handover import (
     EMBEDDINGS,
+    NO_ROWS,
     RAW,
     VALIDATED,
     VERSION,
@@ -39,6 +40,12 @@ def raw_pairs_asset(chain: Chain, *, deps: Iterable[Any] = ()) -> dg.AssetsDefin
     @chain.asset("raw_pairs", description, deps=deps)
     def raw_pairs(context: dg.AssetExecutionContext) -> Any:
         settings = chain.settings_in(context)
+        if not steps.has_reference(settings):
+            context.log.info(NO_REFERENCE)
+            return dg.MaterializeResult(
+                metadata={"dagster/row_count": 0, "domains": 0},
+                data_version=dg.DataVersion(NO_ROWS),
+            )
         reference = steps.read(settings)
         chain.add_domains(context.instance, domains := reference.domains())
         metadata: dict[str, Any] = {
@@ -82,7 +89,14 @@ def validated_pairs_asset(chain: Chain, *, pool: str | None = None) -> dg.Assets
 def pair_embeddings_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefinition:
     description = "The validated pairs' vectors, and all else that the detectors measure on them."
 
-    @_by_domain(chain, "pair_embeddings", description, "validated_pairs", pool)
+    @_by_domain(
+        chain,
+        "pair_embeddings",
+        description,
+        "validated_pairs",
+        pool,
+        code_version=steps.scorer_version(),
+    )
     def pair_embeddings(context: dg.AssetExecutionContext) -> Any:
         settings = chain.settings_in(context)
         snapshots, made = Snapshots(settings), {}
@@ -108,7 +122,15 @@ def calibration_asset(chain: Chain, *, pool: str | None = None) -> dg.AssetsDefi
     description = "μ̂, κ̂ and thresholds. Promoted only if every check passes."
     checks = {"check_specs": check_specs(chain), "can_subset": True}
 
-    @_by_domain(chain, "calibration", description, "pair_embeddings", pool, **checks)
+    @_by_domain(
+        chain,
+        "calibration",
+        description,
+        "pair_embeddings",
+        pool,
+        code_version=steps.scorer_version(),
+        **checks,
+    )
     def calibration(context: dg.AssetExecutionContext, config: CalibrationConfig) -> Iterator[Any]:
         settings, result = chain.settings_in(context), CalibrateResult({}, ())
         if key in context.selected_asset_keys:  # Otherwise only its checks were launched.

@@ -14,7 +14,6 @@ from groundlens_ops.dagster import evaluations
 from groundlens_ops.dagster.chain import Chain
 from groundlens_ops.dagster.evaluations import CheckResult
 from groundlens_ops.domains import domain_key
-from groundlens_ops.errors import InputError
 
 _NO_ROWS = CheckResult(
     False,
@@ -94,10 +93,7 @@ def _summaries(by_domain: _ByDomain) -> dict[str, CheckResult]:
 
 def _standing(chain: Chain, instance: dg.DagsterInstance, settings: Settings) -> CalibrateResult:
     """Return the verdict on each domain's latest attempt, but for those that left the reference."""
-    try:
-        histories = {domain_key(history.domain): history for history in steps.histories(settings)}
-    except InputError:  # Nothing has been calibrated.
-        return CalibrateResult({}, ())
+    histories = {domain_key(history.domain): history for history in steps.histories(settings)}
     partitions, attempts = chain.domain_partitions(instance), {}
     for partition in filter(histories.__contains__, partitions):
         made = evaluations.latest_materialization(instance, chain.key("calibration"), partition)

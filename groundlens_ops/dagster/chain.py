@@ -18,6 +18,8 @@ from groundlens_ops.errors import InputError
 
 Config = Settings | GroundlensResource | str | Path
 
+NO_REFERENCE = "The settings name no reference, so there is nothing to calibrate."
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -89,6 +91,7 @@ class Chain:
         deps: Iterable[Any],
         partitions_def: dg.PartitionsDefinition | None = None,
         kinds: set[str] | None = None,
+        code_version: str = "1",
         **options: Any,
     ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
         """Declare one of the chain's assets. It brings its resources, so that it runs alone."""
@@ -100,7 +103,7 @@ class Chain:
             partitions_def=partitions_def,
             kinds=kinds,
             # The data versions say what has changed. Without this, Dagster would use the run's id.
-            code_version="1",
+            code_version=code_version,
         )
         return dg.multi_asset(
             name=spec.key.to_python_identifier(),

@@ -5,7 +5,7 @@ from datetime import timedelta
 import dagster as dg
 
 from groundlens_ops import steps
-from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.dagster.chain import NO_REFERENCE, Chain
 from groundlens_ops.dagster.sensor import POLL_HOURS, reference_sensor
 
 RECALIBRATION_CRON = "0 1 * * *"
@@ -38,8 +38,10 @@ def automation(
         job=recalibration,
         cron_schedule=recalibration_cron,
     )
-    def recalibrate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest:
+    def recalibrate(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Every domain in one run. Those that are unchanged cost next to nothing."""
+        if not steps.has_reference(chain.settings):
+            return dg.SkipReason(NO_REFERENCE)
         chain.add_domains(context.instance, steps.read(chain.settings).domains())
         return dg.RunRequest(tags=chain.all_domains(context.instance))
 

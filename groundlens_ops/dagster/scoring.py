@@ -38,13 +38,7 @@ def scored_responses_asset(
     )
     def scored_responses(context: dg.AssetExecutionContext) -> Any:
         settings = _for_run(chain, context)
-        try:
-            result = steps.score(settings)
-        except InputError as error:
-            if evaluations.latest_materialization(context.instance, chain.key("calibration")):
-                raise
-            advice = "If nothing is calibrated yet, materialise `raw_pairs`, then `calibration`."
-            raise dg.Failure(f"{error} {advice}", allow_retries=False) from None
+        result = steps.score(settings)
         return dg.MaterializeResult(metadata=_figures(result), data_version=_data_version(settings))
 
     return scored_responses

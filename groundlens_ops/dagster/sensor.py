@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from groundlens_ops import steps
 from groundlens_ops.config import Settings
-from groundlens_ops.dagster.chain import Chain
+from groundlens_ops.dagster.chain import NO_REFERENCE, Chain
 from groundlens_ops.dagster.evaluations import latest_materialization
 from groundlens_ops.digests import digest
 from groundlens_ops.reference.pairs import reading_digest
@@ -17,7 +17,10 @@ POLL_HOURS = 24.0
 
 
 class _Cursor(BaseModel):
-    """The last read: when it was, the hints that the source gave then, and the rows' version."""
+    """The last read: when it was, the hints that the source gave then, and a version.
+
+    That is the version of the rows and of the scorer, so that an upgrade recalibrates too.
+    """
 
     read_at: datetime
     hints: str
@@ -34,13 +37,16 @@ def reference_sensor(chain: Chain, job: object, poll_hours: float) -> dg.SensorD
     def reference_changed(context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Recalibrate when the reference rows change, and give new domains their partitions."""
         settings, now, last = chain.settings, datetime.now(UTC), _last_read(context)
+        if not steps.has_reference(settings):
+            return dg.SkipReason(NO_REFERENCE)
         hints = _hints(chain, context, settings)
         if last and last.hints == hints and now - last.read_at < timedelta(hours=poll_hours):
             return dg.SkipReason(
                 f"Nothing suggests a change since the read at {last.read_at:%Y-%m-%d %H:%M} UTC."
             )
         reference = steps.read(settings)
-        cursor = _Cursor(read_at=now, hints=hints, version=reference.version)
+        version = f"{reference.version} {steps.scorer_version()}"
+        cursor = _Cursor(read_at=now, hints=hints, version=version)
         reply: dg.RunRequest | dg.SkipReason = dg.SkipReason("The reference rows are unchanged.")
         if not last or last.version != cursor.version:
             chain.add_domains(context.instance, reference.domains())
@@ -67,4 +73,4 @@ def _hints(chain: Chain, context: dg.SensorEvaluationContext, settings: Settings
         ):
             record = latest_materialization(context.instance, key)
             made.append(record and record.storage_id)
-    return digest([reading_digest(settings), file_stamp(settings), made])
+    return digest([reading_digest(settings), file_stamp(settings), made, steps.scorer_version()])

@@ -11,6 +11,7 @@ import duckdb
 import pandas as pd
 import pytest
 
+from tests.scoring.test_day_one import without_reference
 from tests.servers import PASSWORD, free_port
 
 pytestmark = pytest.mark.slow
@@ -76,6 +77,13 @@ def test_a_low_kappa_fails_its_task_once_and_stops_no_other(
     assert_same_scores(scored_table())
     assert xcoms["gate", -1]["outcome"] == "pass"
     assert states["the run", -1] == ("failed", 1)
+
+
+def test_without_a_reference_the_daily_dag_scores_and_gates(run_dag, project):
+    without_reference(project)
+    states, xcoms = run_dag("groundlens_daily", project / "dags")
+    assert (xcoms["score", -1]["scored"], xcoms["gate", -1]["outcome"]) == (48, "warn")
+    assert states["the run", -1] == ("success", 1)
 
 
 def test_the_example_dags_give_the_same_rows(run_dag, postgres, responses, assert_same_scores):

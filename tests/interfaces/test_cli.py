@@ -63,7 +63,6 @@ def test_a_failed_check_exits_1_and_names_are_shown_as_text(mirrored):
         (["calibrate", "absent.csv"], "There is no file"),
         (["calibrate", "a.csv", "--budget", "5"], "calibration.false_flag_budget"),
         (["calibrate", "a.csv", "--set", "encoder.modle=x"], "encoder.modle: no such setting"),
-        (["status", "--store", "absent"], "Run calibrate first"),
         (["status", "--config", "absent.toml"], "Cannot read the settings file"),
     ],
 )

@@ -13,8 +13,11 @@ import pytest
 
 from groundlens_ops import steps
 from groundlens_ops.dagster import Chain, GroundlensComponent, build_definitions
+from groundlens_ops.detectors import registry
+from groundlens_ops.detectors.support import Support
 from groundlens_ops.domains import domain_key
 from groundlens_ops.errors import InputError
+from tests.scoring.test_day_one import without_reference
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +88,38 @@ def test_the_sensor_fires_on_change_alone_and_adds_new_domains(defs, instance, r
     checks = recalibrate(defs, instance, partition_key=key).get_asset_check_evaluations()
     failed = [(c.check_name, c.partition, c.severity) for c in checks if not c.passed]
     assert failed == [("enough_pairs", key, dg.AssetCheckSeverity.WARN)]
+
+
+def test_without_a_reference_scoring_runs_and_nothing_recalibrates(project, instance):
+    without_reference(project)
+    defs = build_definitions()
+    assert "no reference" in tick(defs, instance).skip_message
+    schedule = defs.resolve_schedule_def("groundlens_recalibration_schedule")
+    assert not schedule.evaluate_tick(dg.build_schedule_context(instance)).run_requests
+    run = materialize(defs, instance, "raw_pairs", "scored_responses")
+    passed = {check.check_name: check.passed for check in run.get_asset_check_evaluations()}
+    assert passed == {"grounding_gate": True, "grounding_warnings": False}
+    assert (scored_table()["status"] == "provisional").sum() == 48
+
+
+def test_a_new_support_model_is_noticed_and_promoted(defs, instance, monkeypatch):
+    def code_version():
+        graph = build_definitions().resolve_asset_graph()
+        return graph.get(dg.AssetKey("pair_embeddings")).code_version
+
+    registry.support_fingerprint()  # it is cached, and must keep today's
+    with monkeypatch.context() as earlier:
+        earlier.setattr(Support, "fingerprint", "an earlier model")
+        earlier.setattr(registry, "support_fingerprint", lambda: "an earlier model")
+        first, before = tick(defs, instance), code_version()
+        recalibrate(defs, instance, tags=first.run_requests[0].tags)
+    assert code_version() != before
+    with pytest.raises(InputError, match="Embed them again"):
+        materialize(defs, instance, "calibration", partition_key=domain_key("billing"))
+    [request] = tick(defs, instance, first.cursor).run_requests
+    run = recalibrate(defs, instance, tags=request.tags)
+    made = run.asset_materializations_for_node("calibration")
+    assert [m.metadata["outcome"].value for m in made] == ["promoted"] * 3
 
 
 def test_two_chains_live_in_one_project():
@@ -253,10 +288,9 @@ def test_a_warning_that_blames_no_domain_shows(defs, store, instance, monkeypatc
     assert gate.passed
 
 
-@pytest.mark.parametrize("job", ["recalibration", "scoring"])
-def test_a_job_on_a_new_instance_says_what_to_materialise_first(defs, instance, job):
+def test_recalibration_on_a_new_instance_says_what_to_materialise_first(defs, instance):
     with pytest.raises(dg.Failure, match="materialise `raw_pairs`"):
-        defs.resolve_job_def(f"groundlens_{job}").execute_in_process(QUIET, instance)
+        defs.resolve_job_def("groundlens_recalibration").execute_in_process(QUIET, instance)
 
 
 def test_a_daily_chain_run_without_a_day_gates_the_whole_table(project, store, instance, responses):

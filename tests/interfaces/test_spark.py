@@ -47,6 +47,8 @@ def test_two_executors_give_the_same_scores(spark, sample_store, responses, asse
     )  # with the driver
     without_ids = score_dataframe(rows.drop("id").limit(9).repartition(12), store=sample_store)
     assert len({row.id for row in without_ids.collect()}) == 9
+    day_one = score_dataframe(spark.createDataFrame(responses[:3].to_dict("records")), store="none")
+    assert {(row.status, row.dgi) for row in day_one.collect()} == {("provisional", None)}
 
 
 def test_static_vectors_give_the_same_scores_on_executors(spark, reference, responses, tmp_path):
