@@ -220,7 +220,7 @@ def support(data: Path) -> None:
             with threadpool_limits(1, "blas"):
                 measured = measure(encoded, chosen_detectors(Settings(), "all"))
                 decide(calibration, measured)
-                for spans in measured.evidence(calibration.states):
+                for spans in measured.evidence(calibration.states).spans:
                     evidence_json(spans, "", (), with_text=False)
             encoding, rest = encoding + middle - start, rest + time.process_time() - middle
         return [name, rows, f"{encoding:.1f}", f"{rest:.2f}", f"{rest / encoding:.1%}"]

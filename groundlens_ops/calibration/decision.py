@@ -12,6 +12,7 @@ from groundlens_ops.detectors import Signals, State
 from groundlens_ops.detectors.direction import Direction
 from groundlens_ops.detectors.measurements import Measurements
 from groundlens_ops.geometry import heldout
+from groundlens_ops.geometry.ranking import chance
 
 Judge = Calibration | Shipped
 """What rows are decided by."""
@@ -42,8 +43,7 @@ class Decisions:
     @property
     def support(self) -> Floats:
         """The chance that the weakest claim is supported, 0 to 1. NaN without context."""
-        log_odds = self.signals.get("weakest_claim", np.full(len(self.flagged), np.nan))
-        return (1 + np.tanh(log_odds.astype(np.float64) / 2)) / 2
+        return chance(self.signals.get("weakest_claim", np.full(len(self.flagged), np.nan)))
 
 
 def decide(judge: Judge, measured: Measurements) -> Decisions:

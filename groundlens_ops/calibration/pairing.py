@@ -1,5 +1,6 @@
 """Test that the reference's responses belong to their prompts, and were not joined wrongly."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,14 +52,17 @@ def _closeness(rows: pa.Table, vectors: PairVectors) -> Floats | None:
     in_response, in_prompt = uses[: len(prompts)], uses[len(prompts) :]
     rarity = np.log((1 + len(prompts)) / (0.5 + in_prompt.sum(axis=0)))
     shared = ((in_response * rarity) @ in_prompt.T).toarray()
-    return vectors.response @ vectors.prompt.T + shared / (in_response @ rarity)[:, None]
+    # An answer of signs alone has no words to share.
+    total = np.maximum(in_response @ rarity, np.finfo(float).tiny)
+    return vectors.response @ vectors.prompt.T + shared / total[:, None]
 
 
 def _stems_by_text(texts: Sequence[str]) -> Any:
     """Return a sparse (texts, stems) matrix, with a 1 where a text has a stem."""
     from scipy.sparse import csr_array
 
-    found = {text: np.unique(split_words(text).stem) for text in set(texts)}
-    stems = [found[text] for text in texts]
-    columns = np.unique(np.concatenate(stems), return_inverse=True)[1]
-    return csr_array((np.ones(len(columns)), columns, np.cumsum([0, *map(len, stems)])))
+    stems = functools.cache(lambda text: np.unique(split_words([text]).traits["prefix"]))
+    found = list(map(stems, texts))
+    distinct, columns = np.unique(np.concatenate(found), return_inverse=True)
+    starts = np.cumsum([0, *map(len, found)])
+    return csr_array((np.ones(len(columns)), columns, starts), (len(texts), len(distinct)))

@@ -1,7 +1,5 @@
 """NumPy arrays as columns of a table of measurements, and back, with one entry a row."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,12 +16,11 @@ def vectors_in(column: pa.ChunkedArray) -> Floats:
     return column.combine_chunks().flatten().to_numpy().reshape(-1, column.type.list_size)
 
 
-def record_column(arrays: Sequence[np.ndarray], dtype: np.dtype) -> pa.Array:
-    """Store an array of any length for each row. Its records are kept as their bytes."""
-    ends = np.cumsum([0, *map(len, arrays)])
-    data = pa.py_buffer(b"".join(array.tobytes() for array in arrays))
-    records = pa.Array.from_buffers(pa.binary(dtype.itemsize), int(ends[-1]), [None, data])
-    return pa.LargeListArray.from_arrays(ends, records)
+def record_column(records: np.ndarray, counts: Ints) -> pa.Array:
+    """Store all rows' records, given end to end with how many each row has, as their bytes."""
+    buffers = [None, pa.py_buffer(records.tobytes())]
+    values = pa.Array.from_buffers(pa.binary(records.itemsize), len(records), buffers)
+    return pa.LargeListArray.from_arrays(np.append(0, np.cumsum(counts)), values)
 
 
 def records_in(column: pa.ChunkedArray, dtype: np.dtype) -> tuple[np.ndarray, Ints]:

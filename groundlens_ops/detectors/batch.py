@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from groundlens_ops.arrays import Floats, Ints, Mask
+from groundlens_ops.detectors.claims import Reading, read_answer, without_reasoning
 from groundlens_ops.detectors.sizing import is_long
-from groundlens_ops.detectors.words import Words, split_words
 from groundlens_ops.encoding import Encoded, Encoder, VectorCache
 from groundlens_ops.encoding.long_texts import in_parts
 from groundlens_ops.errors import InputError
@@ -26,19 +26,19 @@ class Batch:
     """N rows: their texts, and the texts' vectors (N, n). A missing context has a vector of zeros.
 
     rows      Holds the columns that detectors ask for. Read them through `column`.
-    words     Splits a text into words, once however many detectors ask.
+    claims    What each response claims, as plain text. If that is nothing, it is the response.
     measured  By name, what the detectors before this one measured on these rows.
     """
 
     rows: pa.Table
     questions: list[str]
     responses: list[str]
+    claims: list[Reading]
     contexts: list[Context]
     question_vectors: Floats
     response_vectors: Floats
     context_vectors: Floats
     response_tokens: Ints
-    words: Callable[[str], Words]
     measured: Mapping[str, pa.Table] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -62,6 +62,7 @@ class Batch:
             rows=self.rows.take(rows) if self.rows.num_columns else self.rows,
             questions=[self.questions[i] for i in positions],
             responses=[self.responses[i] for i in positions],
+            claims=[self.claims[i] for i in positions],
             contexts=[self.contexts[i] for i in positions],
             question_vectors=self.question_vectors[rows],
             response_vectors=self.response_vectors[rows],
@@ -72,9 +73,14 @@ class Batch:
 
 
 def encode(
-    rows: pa.Table, encoder: Encoder, cache: VectorCache | None, *, keep_all: bool = False
+    rows: pa.Table,
+    encoder: Encoder,
+    cache: VectorCache | None,
+    *,
+    keep_all: bool = False,
+    read: Callable[[str], Reading] = read_answer,
 ) -> Batch:
-    """Run the encoder over standard rows.
+    """Read standard rows' answers, and run the encoder over their texts, but not over reasoning.
 
     The cache keeps the passages for later jobs, and with `keep_all` the other texts too.
     """
@@ -83,7 +89,7 @@ def encode(
     # For each field of each row, the texts whose vectors are pooled into the field's vector.
     fields: list[list[tuple[str, ...]]] = [
         [(question,) for question in questions],
-        [(response,) for response in responses],
+        [(without_reasoning(response),) for response in responses],
         [tuple(filter(str.strip, context)) for context in contexts],
     ]
     for i in np.flatnonzero(is_long(rows)).tolist():
@@ -106,10 +112,10 @@ def encode(
         rows.select(detector_inputs(rows.column_names)),
         questions,
         responses,
+        [found if (found := read(text)).text else Reading(text) for text in responses],
         contexts,
         question_vectors=vectors[0],
         response_vectors=vectors[1],
         context_vectors=vectors[2],
         response_tokens=np.array([pooled(texts).size for texts in fields[1]], np.int64),
-        words=functools.cache(split_words),
     )

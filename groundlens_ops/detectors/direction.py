@@ -1,6 +1,7 @@
 """Direction: does the answer move away from its question as the domain's verified answers do?
 
-It needs only the sentence vectors, so it judges rows without a context too. It checks no facts.
+It needs no context, so it judges every row. It checks no facts, but it finds two kinds of answer
+that are none: the question given back, and words without order.
 """
 
 from collections.abc import Sequence
@@ -14,8 +15,10 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.config import EncoderSettings
 from groundlens_ops.detectors.arrow_columns import vector_column, vectors_in
 from groundlens_ops.detectors.batch import Batch
+from groundlens_ops.detectors.claims import is_echo
 from groundlens_ops.detectors.protocol import Detector, Signals, State, Weighting
-from groundlens_ops.detectors.words import Words
+from groundlens_ops.detectors.word_order import is_scrambled
+from groundlens_ops.detectors.words import Words, split_words
 from groundlens_ops.encoding import load_encoder
 from groundlens_ops.geometry import heldout, indices, vmf
 from groundlens_ops.geometry.distances import ZERO_LENGTH, cosine_similarity, unit
@@ -49,7 +52,7 @@ class Direction(Detector):
         question, response = batch.question_vectors, batch.response_vectors
         context, has_context = batch.context_vectors, batch.has_context
         step = indices.displacement(question, response)
-        words = (map(batch.words, texts) for texts in (batch.responses, batch.questions))
+        words = split_words([claims.text for claims in batch.claims])
         return pa.table(
             {
                 "question": vector_column(unit(question)),
@@ -61,7 +64,11 @@ class Direction(Detector):
                 "to_question": cosine_similarity(response, question),
                 "to_context": np.where(has_context, cosine_similarity(response, context), np.nan),
                 "sgi": np.where(has_context, indices.sgi(question, context, response), np.nan),
-                "unsourced": np.fromiter(map(_share_of_new_specifics, *words), np.float64),
+                "unsourced": _share_of_new_specifics(words, batch.questions),
+                "repeats_question": np.fromiter(
+                    map(is_echo, batch.questions, batch.responses), bool
+                ),
+                "scrambled": is_scrambled(words),
                 "tokens": batch.response_tokens,
             }
         )
@@ -78,6 +85,14 @@ class Direction(Detector):
         dgi = indices.dgi(pairs.step, np.array(state["mu"], np.float32))
         typicality = pairs.response @ unit(np.array(state["mean_response"], np.float32))
         return _signals(pairs, dgi, typicality)
+
+    def faults(self, measured: pa.Table) -> np.ndarray:
+        faults = np.full(len(measured), None)
+        faults[measured["scrambled"].to_numpy()] = "the words are out of order"
+        faults[measured["repeats_question"].to_numpy() | PairVectors(measured).is_echo] = (
+            "the answer repeats the question"
+        )
+        return faults
 
     def held_out_signals(self, measured: pa.Table, groups: Ints, verified: Mask) -> Signals:
         pairs = PairVectors(measured)
@@ -160,8 +175,8 @@ def _signals(pairs: PairVectors, dgi: Floats, typicality: Floats) -> Signals:
     }
 
 
-def _share_of_new_specifics(response: Words, question: Words) -> float:
-    """The share of the response's words that are names or numbers which the question lacks."""
-    given = set(question.stem.tolist())
-    new = sum(stem not in given for stem in response.stem[response.specific].tolist())
-    return new / (len(response.stem) + _WORDS_ASSUMED)
+def _share_of_new_specifics(answers: Words, questions: Sequence[str]) -> Floats:
+    """Return the share of each answer's words that are names or numbers not in its question."""
+    is_new = ~np.isin(answers.keys("prefix"), split_words(questions).keys("prefix"))
+    is_specific = answers.is_name | answers.traits["number"]
+    return answers.sum_by_text(is_new & is_specific) / (answers.sum_by_text() + _WORDS_ASSUMED)

@@ -17,8 +17,6 @@ from groundlens_ops.detectors.plain_json import to_json
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State
 from groundlens_ops.errors import GroundlensError, InputError
 
-_ECHO = "the answer repeats the question"
-
 
 def measure(batch: Batch, detectors: Sequence[Detector]) -> "Measurements":
     """Measure the batch with each detector in turn. The first must be `Direction`."""
@@ -103,7 +101,6 @@ class Measurements:
     def faults(self, detectors: Collection[str]) -> np.ndarray:
         """Return for each row the first fault that one of these detectors finds, or None."""
         faults = np.full(len(self), None)
-        faults[self.vectors.is_echo] = _ECHO
         for detector, rows, measured in self._by_detector():
             if detector.name in detectors:
                 with _blaming(detector):

@@ -10,6 +10,11 @@ from groundlens_ops.geometry.heldout import recode
 CHANCE_AUROC = 0.5
 
 
+def chance(log_odds: Floats) -> Floats:
+    """Return the probabilities that have these log-odds, without overflow."""
+    return (1 + np.tanh(log_odds.astype(np.float64) / 2)) / 2
+
+
 def auroc(scores: Floats, good: Mask) -> float:
     """Return the chance that a good row outscores a bad one, ties counting half.
 

@@ -1,5 +1,6 @@
 """The batch scorer: rows from `open_responses` in, scored rows out, in the same order."""
 
+import functools
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,6 +14,7 @@ from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.calibration.decision import Judge, decide
 from groundlens_ops.config import Settings
 from groundlens_ops.detectors.batch import Batch, encode
+from groundlens_ops.detectors.claims import read_answer
 from groundlens_ops.detectors.evidence import evidence_json
 from groundlens_ops.detectors.measurements import measure
 from groundlens_ops.detectors.registry import ALWAYS_ON, available_detectors
@@ -83,7 +85,8 @@ class Scorer:
         columns = {name: np.full(len(rows), None) for name in ("domain", *SCORES.names)}
         spellings = rows["domain"].to_pylist()
         entries = {spelling: self._catalogue[spelling] for spelling in set(spellings)}
-        skipped = is_skipped(rows, self._settings.scoring.skip_patterns)
+        read = functools.cache(read_answer)
+        skipped = is_skipped(rows, self._settings.scoring.skip_patterns, read)
         with_context = has_context(rows).tolist()
         scorable, judges = [], []
         for i, problem in enumerate(rows["problem"].to_pylist()):
@@ -95,7 +98,7 @@ class Scorer:
                 scorable.append(i)
                 judges.append(assigned.judge)
         positions = np.array(scorable, np.int64)
-        encoded = encode(rows.take(positions), self._encoder, self._cache)
+        encoded = encode(rows.take(positions), self._encoder, self._cache, read=read)
         return Prepared(rows, columns, positions, judges, encoded)
 
     def finish(self, prepared: Prepared) -> pa.Table:
@@ -129,7 +132,7 @@ class Scorer:
         if problem:
             return "invalid", problem
         if skipped and self._settings.scoring.skip_patterns is None:
-            return "skipped", "the answer is a refusal or a greeting"
+            return "skipped", "the answer makes no claim"
         if skipped:
             return "skipped", "the answer matches one of `skip_patterns`"
         return assigned.status, assigned.reason

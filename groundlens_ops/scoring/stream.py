@@ -51,10 +51,10 @@ def _runs_a_transformer(catalogue: Catalogue, settings: Settings) -> bool:
     if settings.encoder.model != STATIC_MODEL:
         return True
     return any(
-        isinstance(detector, Entailment | TokenClassifier) and name in calibration.detectors
-        for assigned in catalogue.known.values()
-        if (calibration := assigned.calibration)
-        for name, detector in available_detectors(settings, calibration.domain).items()
+        isinstance(detector, Entailment | TokenClassifier) and name in judge.states
+        for entry in catalogue.known.values()
+        if (judge := entry.with_context.judge)
+        for name, detector in available_detectors(settings, judge.domain).items()
     )
 
 

@@ -1,31 +1,33 @@
-"""The entailment detector. It takes each sentence's premise from the support detector."""
+"""The entailment detector. Support tells it which claims are doubtful, and their sources."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from groundlens_ops.arrays import Mask
 from groundlens_ops.config import EncoderSettings
 from groundlens_ops.detectors.arrow_columns import record_column, records_in
 from groundlens_ops.detectors.batch import Batch
+from groundlens_ops.detectors.claims import Reading, read_passage
 from groundlens_ops.detectors.entailment.model import load_entailer
+from groundlens_ops.detectors.evidence import source_details
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State, Weighting
 from groundlens_ops.detectors.support import Support
-from groundlens_ops.detectors.support.alignment import SENTENCE
+from groundlens_ops.detectors.support.blame import CLAIM
+from groundlens_ops.detectors.support.yes_or_no import Stated
+from groundlens_ops.geometry.ranking import chance
 
-# A response's sentence, and the log-odds that its sources contradict it. They are -inf if unasked.
-_VERDICT = np.dtype([("start", "i4"), ("end", "i4"), ("log_odds", "f8")])
-# In words. The model's answer on a fragment, such as "Sure!", is noise.
-_SHORTEST_CLAIM = 3
+# A claim in the response, the log-odds that its sources contradict it, and the closest of them.
+_VERDICT = np.dtype([("start", "i4"), ("end", "i4"), ("log_odds", "f8"), ("source", "i4", 3)])
 # This fills the model's window. Only padding or an endless word makes a sentence longer.
 _MOST_SENTENCE_CHARACTERS = 2_500
+_CONTRADICTED = "the context may contradict it"
 
 
 class Entailment(Detector):
-    """Its one signal is lower the more surely the response's worst sentence is contradicted."""
+    """Its one signal is lower the more surely one of the doubtful claims is contradicted."""
 
     name = "entailment"
     needs_context = True
@@ -38,24 +40,21 @@ class Entailment(Detector):
         return load_entailer(self._settings).fingerprint
 
     def measure(self, batch: Batch) -> pa.Table:
-        sentences, counts = records_in(batch.measured[Support.name]["sentences"], SENTENCE)
-        edges = np.cumsum(counts)[:-1]
-        by_row = np.split(sentences, edges)
-        claims = list(map(_are_claims, by_row))
-        pairs = (
-            pair
-            for i, of_row in enumerate(by_row)
-            for pair in _premises_and_claims(
-                batch.responses[i], batch.contexts[i], of_row[claims[i]]
-            )
-        )
-        verdicts = np.empty(len(sentences), _VERDICT)
-        verdicts["start"], verdicts["end"] = sentences["start"], sentences["end"]
-        verdicts["log_odds"] = -np.inf
-        verdicts["log_odds"][np.concatenate(claims)] = load_entailer(self._settings).contradiction(
-            pairs
-        )
-        return pa.table({"verdicts": record_column(np.split(verdicts, edges), _VERDICT)})
+        claims, counts = records_in(batch.measured[Support.name]["weakest_claims"], CLAIM)
+        stated, read = Stated.of(batch.questions, batch.claims), functools.cache(read_passage)
+        rows = np.repeat(np.arange(len(batch)), counts)
+        verdicts, pairs = np.empty(len(claims), _VERDICT), []
+        for i, (row, claim) in enumerate(zip(rows.tolist(), claims, strict=True)):
+            answer, passages = stated.claims[row], batch.contexts[row]
+            edges, sources = (int(claim["start"]), int(claim["end"])), claim["sources"].tolist()
+            in_order = sorted(set(map(tuple, sources)))
+            premise = " ".join(_quoted(read(passages[at]), *line) for at, *line in in_order)
+            denial = "It is not true that " * bool(stated.denies[row])
+            pairs.append((premise, denial + _quoted(answer, *edges)))
+            at, *line = sources[0]
+            verdicts[i] = (*answer.original(*edges), 0, (at, *read(passages[at]).original(*line)))
+        verdicts["log_odds"] = load_entailer(self._settings).contradiction(pairs)
+        return pa.table({"verdicts": record_column(verdicts, counts)})
 
     def signals(self, measured: pa.Table, state: State) -> Signals:
         verdicts, counts = records_in(measured["verdicts"], _VERDICT)
@@ -76,41 +75,37 @@ class Entailment(Detector):
     def evidence(
         self, measured: pa.Table, state: State, earlier: Sequence[list[Span]]
     ) -> Sequence[list[Span]]:
-        """Add the chance of a contradiction to support's span for each sentence."""
-        verdicts, _ = records_in(measured["verdicts"], _VERDICT)
-        chances = (1 + np.tanh(verdicts["log_odds"] / 2)) / 2
-        found = zip(
-            *(a.tolist() for a in (verdicts["start"], verdicts["end"], chances)), strict=True
-        )
-        return [[_with_contradiction(span, *next(found)) for span in spans] for spans in earlier]
+        verdicts, counts = records_in(measured["verdicts"], _VERDICT)
+        found = list(earlier)
+        for row, verdict in zip(np.repeat(np.arange(len(found)), counts), verdicts, strict=True):
+            found[row] = _with_verdict(found[row], verdict)
+        return found
 
 
-def _with_contradiction(span: Span, start: int, end: int, chance: float) -> Span:
-    """No single word is to blame for a contradiction, so a likely one marks the whole sentence."""
-    if chance < 0.5:
-        start, end = span.start, span.end
-    return Span(start, end, span.doubt + chance, span.details | {"contradiction": round(chance, 2)})
+def _with_verdict(spans: list[Span], verdict: np.void) -> list[Span]:
+    """Add the chance of a contradiction to the claim's spans.
+
+    No single word is to blame for a contradiction, so a likely one marks the whole claim.
+    """
+    start, end, likely = (
+        int(verdict["start"]),
+        int(verdict["end"]),
+        float(chance(verdict["log_odds"])),
+    )
+    inside = [span for span in spans if start <= span.start < end]
+    others = [span for span in spans if not start <= span.start < end]
+    details = {"contradiction": round(likely, 2)}
+    if likely < 0.5:
+        return others + [replace(span, details=span.details | details) for span in inside]
+    # Support found no span here if it had no doubt worth noting.
+    plain = Span(start, end, 0.0, {"support": 1.0} | source_details(*verdict["source"].tolist()))
+    worst = max(inside or [plain], key=lambda span: span.doubt)
+    return [*others, Span(start, end, worst.doubt + likely, worst.details | details, _CONTRADICTED)]
 
 
-def _are_claims(sentences: np.ndarray) -> Mask:
-    """Which of a response's sentences to ask about: no fragments, if there is anything longer."""
-    return sentences["words"] >= min(_SHORTEST_CLAIM, sentences["words"].max())
-
-
-def _premises_and_claims(
-    response: str, passages: Sequence[str], sentences: np.ndarray
-) -> Iterator[tuple[str, str]]:
-    """Yield for each sentence its sources, in the order that the context has them, and its text."""
-    quote = functools.cache(lambda passage, start, end: _quoted(passages[passage], start, end))
-    for start, end, sources in zip(
-        *(sentences[name].tolist() for name in ("start", "end", "sources")), strict=True
-    ):
-        premise = " ".join(quote(*source) for source in sorted(set(map(tuple, sources))))
-        yield premise, _quoted(response, start, end)
-
-
-def _quoted(text: str, start: int, end: int) -> str:
+def _quoted(reading: Reading, start: int, end: int) -> str:
     """Return a sentence with the signs around its first and last word, such as $, % and a stop."""
+    text = reading.text
     before = text[max(start - 1, 0) : start].strip()
     sentence = before + text[start:end] + text[end : end + 3].split(" ")[0].split("\n")[0]
     if len(sentence) <= _MOST_SENTENCE_CHARACTERS:

@@ -1,14 +1,15 @@
-"""Support: how much of a response its context accounts for, word by word.
+"""Support: which of an answer's claims its context backs, word by word.
 
 Read `detector.py` first. It calls the other modules in this order:
 
-    alignment.py         match each word and sentence of the response with its source
-        similarity.py        the arithmetic of that
-        shortlist.py         for long texts, which source sentences are worth comparing
-        long_rows.py         for very long texts, which word vectors are worth keeping
-    customary_words.py   discount the words that verified answers use without a source too
-    shortfall.py         add up what is missing, by sentence and by response: the signals
-    spans.py             point at the words to blame: the evidence
+    yes_or_no.py   turns a bare "Yes" or "No" into the claim that it makes
+    features.py    describes each word of the answers by numbers
+        texts.py       finds the words, values and negations of answers and contexts
+        blocks.py      cuts the work into pieces of bounded size
+        matching.py    compares one piece's claims with its source
+    network.py     the shipped word model: from those numbers to a doubt for each word
+    totals.py      adds up the doubts by claim and by answer: the signals
+    blame.py       points at the words to blame, and says why: the evidence and the faults
 """
 
 from groundlens_ops.detectors.support.detector import Support

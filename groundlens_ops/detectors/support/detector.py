@@ -1,8 +1,7 @@
-"""The support detector, from a batch of rows to signals and evidence."""
+"""The support detector, from a batch of rows to signals, evidence and faults."""
 
 import functools
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,118 +10,116 @@ import pyarrow as pa
 from groundlens_ops.arrays import Ints, Mask
 from groundlens_ops.config import EncoderSettings
 from groundlens_ops.detectors.arrow_columns import record_column, records_in
-from groundlens_ops.detectors.batch import Batch, Context
+from groundlens_ops.detectors.batch import Batch
+from groundlens_ops.detectors.claims import READING_VERSION
+from groundlens_ops.detectors.evidence import source_details
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State, Weighting
-from groundlens_ops.detectors.support import customary_words
-from groundlens_ops.detectors.support.alignment import (
-    SENTENCE,
-    WORD,
-    Alignment,
-    Source,
-    Text,
-    align,
-)
-from groundlens_ops.detectors.support.long_rows import align_long_row
-from groundlens_ops.detectors.support.shortfall import Shortfall, shortfall
-from groundlens_ops.detectors.support.spans import spans_by_sentence
-from groundlens_ops.encoding import load_encoder
+from groundlens_ops.detectors.shipped import shipped_digest
+from groundlens_ops.detectors.support import blame, totals
+from groundlens_ops.detectors.support.network import WordModel, shipped_model
+from groundlens_ops.detectors.support.yes_or_no import Stated
+from groundlens_ops.digests import digest
+from groundlens_ops.geometry.ranking import chance
 
-# Format version 1 stores the customary words under this name.
-_CUSTOMARY = "habits"
+_SIGNALS = ("claims", "weakest_claim", "coverage", "selective")
+# Of each answer, entailment is asked about this many claims.
+_CLAIMS_TO_CHECK = 2
+# In log-odds. Answers that quote their source hardly differ, and one new word must not sink one.
+_LEAST_SPREAD = 0.5
 
 
 class Support(Detector):
-    """Looks for each word of the response in the context and the question."""
+    """Its signals:
+
+    claims         The log-odds that the whole answer is supported. The default rule uses it alone.
+    weakest_claim  The same for its weakest claim.
+    coverage       The share of its words that each claim's two best source sentences back.
+    selective      0 for an answer that is its whole context pasted back, and else 1.
+
+    It uses nothing of the encoder. `model` takes the place of the shipped one, to measure training.
+    """
 
     name = "support"
     needs_context = True
 
-    def __init__(self, settings: EncoderSettings) -> None:
-        self._settings = settings
+    def __init__(self, _: EncoderSettings | None = None, model: WordModel | None = None) -> None:
+        self._model = model
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        return load_encoder(self._settings).fingerprint
+        return digest([shipped_digest(), READING_VERSION])
+
+    @staticmethod
+    def usual_signals() -> Signals:
+        """Return the signals of sound public answers, by models that were not trained on them."""
+        return {"claims": shipped_model().usual.astype(np.float64)}
 
     def measure(self, batch: Batch) -> pa.Table:
-        """Return each response's `words` and `sentences`, as `WORD` and `SENTENCE` records."""
-        by_row = dict(_alignments(batch))
-        alignments = [by_row[i] for i in range(len(batch))]
+        stated = Stated.of(batch.questions, batch.claims)
+        described = stated.describe(batch.contexts)
+        outputs = (self._model or shipped_model()).outputs(described)
+        doubts, judged, edges = outputs[:, 0], described.judged, described.answers.edges
+        by_claim = totals.total_doubt(doubts, judged, described.answers.sentence_edges)
+        first_claims = described.answers.words.sentence[edges[:-1]]
+        pasted, why = totals.is_pasted(described), blame.explain(described)
+        spans = blame.spans(described, stated.claims, doubts, why, by_claim)
+        weakest = blame.weakest_claims(described, by_claim, _CLAIMS_TO_CHECK)
         return pa.table(
             {
-                "words": record_column([found.words for found in alignments], WORD),
-                "sentences": record_column([found.sentences for found in alignments], SENTENCE),
+                "claims": -totals.with_pasting(totals.answer_doubt(outputs, judged, edges), pasted),
+                "weakest_claim": -np.maximum.reduceat(by_claim, first_claims),
+                "coverage": totals.mean_of(described.features["in_best_two"], judged, edges),
+                "selective": 1.0 - pasted,
+                "fault": blame.faults(described, doubts, why),
+                "spans": record_column(*spans),
+                "weakest_claims": record_column(*weakest),
             }
         )
 
-    def fit(self, measured: pa.Table, groups: Ints) -> State:
-        words, sizes = records_in(measured["words"], WORD)
-        return {_CUSTOMARY: customary_words.learn(words, np.repeat(groups, sizes))}
-
     def signals(self, measured: pa.Table, state: State) -> Signals:
-        return _shortfall(measured, state).signals
+        return {name: measured[name].to_numpy() for name in _SIGNALS}
 
     def held_out_signals(self, measured: pa.Table, groups: Ints, verified: Mask) -> Signals:
-        words, sizes = records_in(measured["words"], WORD)
-        surprise = customary_words.held_out_surprise(
-            words, np.repeat(groups, sizes), np.repeat(verified, sizes)
-        )
-        return shortfall(words, sizes, surprise).signals
+        """It learns nothing from the reference, so there is nothing to hold out."""
+        return self.signals(measured, {})
+
+    def faults(self, measured: pa.Table) -> list[str | None]:
+        return [blame.WHY[fault] or None for fault in measured["fault"].to_pylist()]
 
     def weigh(self, earlier: Weighting, signals: Sequence[str]) -> Weighting:
-        """Replace direction's weights: with a context to check, they add only noise."""
-        summed = ["weakest_sentence", "weakest_run", "specifics", "coverage"]
-        # Answers that quote their source lack nothing. One missing word must not sink the next.
-        least_spreads = {"weakest_run": 0.1, "specifics": 0.2, "total": 0.1}
+        """Replace direction's weights and its relevance: with a context, they add only style."""
+        in_log_odds = dict.fromkeys(["claims", "weakest_claim"], _LEAST_SPREAD)
         return replace(
             earlier,
             basis=self.name,
-            # Equal weights, sized so that the sum of these correlated signals spreads by about 1.
-            weights=dict.fromkeys(summed, 1 / 3),
-            relevance="relevance",
-            learnable=(*earlier.learnable, "relevance", "to_context", "total", "least_covered"),
-            least_spreads={**earlier.least_spreads, **least_spreads},
+            weights={"claims": 1.0},
+            relevance="",
+            learnable=(*earlier.learnable, "relevance", "to_context", *_SIGNALS[1:]),
+            least_spreads={
+                **earlier.least_spreads,
+                **in_log_odds,
+                "coverage": 0.05,
+                "selective": 0.2,
+            },
         )
 
     def evidence(
         self, measured: pa.Table, state: State, earlier: Sequence[list[Span]]
     ) -> Sequence[list[Span]]:
-        """Return a span for every sentence of each response, in their order."""
-        sentences, counts = records_in(measured["sentences"], SENTENCE)
-        words, _ = records_in(measured["words"], WORD)
-        spans = spans_by_sentence(words, sentences, _shortfall(measured, state))
+        found, counts = records_in(measured["spans"], blame.SPAN)
+        columns = (
+            found["start"],
+            found["end"],
+            chance(found["doubt"]),
+            chance(-found["claim_doubt"]).round(2),
+            found["source"],
+            found["why"],
+        )
+        spans = [
+            Span(start, end, doubt, {"support": support} | source_details(*source), blame.WHY[why])
+            for start, end, doubt, support, source, why in zip(
+                *(c.tolist() for c in columns), strict=True
+            )
+        ]
         ends = np.cumsum(counts).tolist()
         return [spans[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
-
-
-def _alignments(batch: Batch) -> Iterator[tuple[int, Alignment]]:
-    """Yield each row's position and alignment. Rows that share a context prepare it once."""
-    rows_by_context: dict[Context, list[int]] = defaultdict(list)
-    for i, passages in enumerate(batch.contexts):
-        if batch.is_long[i]:
-            yield i, align_long_row(batch, i)
-        else:
-            rows_by_context[passages].append(i)
-
-    def text(content: str) -> Text:
-        return Text.of(batch.words(content), batch.encoded[content])
-
-    # Word vectors are large, so only those of a passage that recurs are kept.
-    uses = Counter(passage for passages in rows_by_context for passage in passages)
-    kept_text = functools.cache(text)
-    for passages, rows in rows_by_context.items():
-        context = Source.of(
-            [
-                (position, kept_text(passage) if uses[passage] > 1 else text(passage))
-                for position, passage in enumerate(passages)
-                if passage.strip()
-            ]
-        )
-        for i in rows:
-            question = Source.of([(0, text(batch.questions[i]))])
-            yield i, align(text(batch.responses[i]), question, context)
-
-
-def _shortfall(measured: pa.Table, state: State) -> Shortfall:
-    words, sizes = records_in(measured["words"], WORD)
-    return shortfall(words, sizes, customary_words.surprise(words, state.get(_CUSTOMARY, {})))

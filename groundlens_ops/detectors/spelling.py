@@ -1,0 +1,109 @@
+"""What can be told about one word from its spelling alone."""
+
+import math
+import re
+import unicodedata
+import zlib
+
+import numpy as np
+
+from groundlens_ops.detectors.lexicon import UNKNOWN, load_lexicon
+
+TRAITS = np.dtype(
+    [
+        ("form", "u4"),  # a hash of the word without case and accents; see `joined_form`
+        ("shift", "u4"),
+        ("stem", "u4"),  # the same without an English ending
+        ("prefix", "u4"),  # the start of the stem, which stands in for a stemmer in any language
+        ("entry", "i4"),  # in the lexicon
+        ("shape", "i4"),  # the position of its ending in `SHAPES`, from 1, or else 0
+        ("weight", "f4"),  # near 0 for "the", and 1 for a rare word
+        ("capitalised", "?"),
+        ("number", "?"),
+        ("negation", "?"),
+    ]
+)
+# Endings that hint at a word's part of speech.
+SHAPES = (
+    "ing", "ed", "ly", "ions", "ion", "ment", "ity", "ous", "ive", "ble", "al", "ic", "ate", "ers",
+    "er", "est", "nt", "ce", "ss", "s", "y", "e",
+)  # fmt: skip
+# No real word is longer, and normalising a run of accents takes time quadratic in its length.
+LONGEST_WORD = 100
+
+_PREFIX_LETTERS = 5
+# English endings, which are taken off if three letters remain.
+_ENDING = re.compile(r"(?<=...)(?:ing|ies|ied|es|ed|s|e|y)$")
+# Accents and Arabic vowel marks.
+_MARKS = re.compile(r"[\u0300-\u036f\u064b-\u065f]")
+# "t" is what is left of "n't". The last two lines are German, Spanish, French, Russian and Chinese.
+_NEGATIONS = frozenset(
+    """
+    not no t never cannot without none neither nor nothing nobody non unable lack lacks lacking
+    nicht kein keine keinen keinem keiner nie niemals ohne nunca ningun ninguna nao
+    pas jamais aucun aucune sans не нет без 不 没 沒 未 无 無
+    """.split()  # noqa: SIM905
+)
+# The weight rises with the logarithm of a word's entry, between these two.
+_COMMONEST, _RARE = 8, 6000
+# An unknown word has its full weight at this many bytes. Short ones are often function words.
+_FULL_WEIGHT_BYTES = 6
+_LEAST_WEIGHT = 0.05
+# `form` reads a word's letters as the digits of a number in this base.
+_BASE, _MODULUS = 1_000_003, 2**32
+
+
+def traits_of(word: str) -> bytes:
+    """Return the word's `TRAITS` record."""
+    number = word[0].isdecimal()
+    if number:
+        bare = stem = prefix = "".join(str(unicodedata.decimal(c, "")) for c in word)
+    else:
+        bare = fold(word)
+        stem = _ENDING.sub("", bare)
+        prefix = stem[:_PREFIX_LETTERS]
+    form = 0
+    for letter in bare:
+        form = (form * _BASE + ord(letter)) % _MODULUS
+    entry = _entry(bare, stem)
+    record = (
+        form,
+        pow(_BASE, len(bare), _MODULUS),
+        zlib.crc32(stem.encode()),
+        zlib.crc32(prefix.encode()),
+        entry,
+        next((shape for shape, end in enumerate(SHAPES, start=1) if bare.endswith(end)), 0),
+        1.0 if number else _weight(bare, entry),
+        word[0].isupper(),
+        number,
+        bare in _NEGATIONS,
+    )
+    return np.array(record, TRAITS).tobytes()
+
+
+def joined_form(first: np.ndarray, second: np.ndarray, second_shift: np.ndarray) -> np.ndarray:
+    """Return the `form` that two words have when written as one, as "take out" and "takeout"."""
+    return first * second_shift + second
+
+
+def fold(word: str) -> str:
+    """Return the word in lower case and without accents."""
+    if word.isascii():
+        return word.lower()
+    parts = unicodedata.normalize("NFD", unicodedata.normalize("NFKC", word).casefold())
+    return unicodedata.normalize("NFC", _MARKS.sub("", parts))
+
+
+def _entry(bare: str, stem: str) -> int:
+    """Return the word's entry, or that of another form of it."""
+    entries = load_lexicon().entries
+    forms = (bare, bare.removesuffix("s"), stem + "e", stem + "y", stem) if stem != bare else [bare]
+    return next((entries[form] for form in forms if form in entries), UNKNOWN)
+
+
+def _weight(bare: str, entry: int) -> float:
+    if entry == UNKNOWN:
+        weight = (len(bare.encode()) - 1) / (_FULL_WEIGHT_BYTES - 1)
+    else:
+        weight = math.log(entry / _COMMONEST) / math.log(_RARE / _COMMONEST)
+    return min(max(weight, _LEAST_WEIGHT), 1.0)

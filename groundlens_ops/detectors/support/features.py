@@ -1,0 +1,150 @@
+"""Describe each word of a batch's answers by the numbers that the network reads."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from groundlens_ops.arrays import Floats, Ints, Mask
+from groundlens_ops.detectors import word_order
+from groundlens_ops.detectors.claims import Reading
+from groundlens_ops.detectors.lexicon import UNKNOWN
+from groundlens_ops.detectors.support.blocks import Block, blocks
+from groundlens_ops.detectors.support.matching import Features, match
+from groundlens_ops.detectors.support.texts import NO_VALUE, Contexts, Texts
+from groundlens_ops.detectors.values import Kind, relate
+from groundlens_ops.detectors.words import split_words
+
+# Values are compared many blocks at a time, which is far quicker, up to about this many pairs.
+_PAIRS_AT_ONCE = 100_000
+
+
+@dataclass(frozen=True)
+class Described:
+    """The W words of N answers, with their `features` by name, and their claims' `sources`.
+
+    `sources` has a row for each sentence of `answers`, with sentences of `contexts`. Labels are
+    not `judged`: they help to find a claim's source, but claim nothing themselves.
+    """
+
+    answers: Texts
+    contexts: Contexts
+    features: Features
+    sources: Ints
+    judged: Mask
+
+    @classmethod
+    def of(
+        cls,
+        questions: Sequence[str],
+        claims: Sequence[Reading],
+        contexts: Sequence[tuple[str, ...]],
+    ) -> Self:
+        answers = Texts.of([reading.text for reading in claims], whole_values=True)
+        passages = Contexts.of(contexts)
+        names: list[str] = []
+        columns, sources = [], []
+        for block, relations in _with_relations(blocks(answers, passages), answers, passages.texts):
+            found = match(block, relations)
+            names = list(found.features)
+            columns.append(np.array(list(found.features.values()), np.float32))
+            sources.append(found.sources)
+        features = dict(zip(names, np.hstack(columns), strict=True))
+
+        is_label = answers.within([reading.labels for reading in claims])
+        judged = ~is_label | (answers.terms.value != NO_VALUE)
+        judged |= (np.add.reduceat(judged, answers.edges[:-1]) == 0)[answers.words.text]
+        features |= _own_features(answers, questions) | {"label": ~judged}
+        features |= _answer_features(answers, features, judged)
+        context_words = np.diff(passages.edges)[passages.of_row]
+        features["context_length"] = np.minimum(np.log(context_words) / 3 - 1, 1.2)[
+            answers.words.text
+        ]
+        return cls(answers, passages, features, np.concatenate(sources), judged)
+
+    def matrix(self, names: Sequence[str]) -> Floats:
+        """Return these features side by side, as (W, names)."""
+        return np.array([self.features[name] for name in names], np.float32).T
+
+
+def _with_relations(
+    all_blocks: Iterable[Block], answers: Texts, passages: Texts
+) -> Iterator[tuple[Block, Ints]]:
+    """Yield each block, with the relations between the values that its two sides' words are in."""
+    waiting: list[tuple[Block, Ints, Ints]] = []
+
+    def related() -> Iterator[tuple[Block, Ints]]:
+        claimed = np.concatenate([own.repeat(len(other)) for _, own, other in waiting])
+        given = np.concatenate(
+            [other[None].repeat(len(own), 0).ravel() for _, own, other in waiting]
+        )
+        relations, start = relate(answers.values.take(claimed), passages.values.take(given)), 0
+        for block, own, other in waiting:
+            end = start + len(own) * len(other)
+            yield block, relations[start:end].reshape(len(own), len(other))
+            start = end
+        waiting.clear()
+
+    pairs = 0
+    for block in all_blocks:
+        own, other = (side.value[side.value != NO_VALUE] for side in (block.claims, block.source))
+        waiting.append((block, own, other))
+        pairs += len(own) * len(other) + len(block.source) // 10
+        if pairs > _PAIRS_AT_ONCE:
+            yield from related()
+            pairs = 0
+    if waiting:
+        yield from related()
+
+
+def _own_features(answers: Texts, questions: Sequence[str]) -> Features:
+    """What kind of word is it, and does the question have it?"""
+    words, terms = answers.words, answers.terms
+    is_value = terms.value != NO_VALUE
+    values = np.append(answers.values, np.zeros(1, answers.values.dtype))[terms.value]
+    first_use = np.zeros(len(words), bool)
+    first_use[np.unique(words.keys("stem"), return_index=True)[1]] = True
+    return {
+        "weight": terms.weight,
+        "unknown": (terms.entry == UNKNOWN) & ~is_value,
+        "name": terms.is_name,
+        "capitalised": words.traits["capitalised"] & ~is_value,
+        "value": is_value,
+        "plain_number": is_value & (values["kind"] == Kind.PLAIN),
+        "hedged": values["hedged"],
+        "spelled": values["spelled"],
+        "ordinal": values["kind"] == Kind.ORDINAL,
+        "first_use": first_use,
+        "negation": terms.negation,
+        "negated": terms.negated,
+        "opens_claim": words.opens_sentence,
+        "fluency": np.clip(word_order.fluency(words) / 4, -1, 1),
+        "in_question": np.isin(words.keys("stem"), split_words(questions).keys("stem")),
+    }
+
+
+def _answer_features(answers: Texts, features: Features, judged: Mask) -> Features:
+    """How does the whole answer fare? A free paraphrase lacks many words, and a copy lacks none."""
+    text, sentence = answers.words.text, answers.words.sentence
+
+    def mean(values: np.ndarray, weights: np.ndarray) -> Floats:
+        return (np.bincount(text, values * weights) / np.bincount(text, weights))[text]
+
+    weight = features["weight"] * judged
+    missing = weight * (1 - np.maximum(features["in_context"], features["in_question"]))
+    in_claim = np.bincount(sentence, missing)
+    first_words = answers.edges[text]
+    return {
+        "missing": missing,
+        "claim_missing": np.log1p(in_claim)[sentence] / 2,
+        "claim_missing_share": (in_claim / (np.bincount(sentence, weight) + 1))[sentence],
+        "claim_length": np.log(np.bincount(sentence))[sentence] / 4,
+        "position": np.minimum(np.log1p(np.arange(len(text)) - first_words) / 5, 1.2),
+        "answer_missing": np.minimum(np.log1p(np.bincount(text, missing)) / 3, 1.2)[text],
+        "answer_present": mean(features["present"], weight),
+        "answer_pairs": mean(features["pair_before"], judged),
+        "answer_in_best_two": mean(features["in_best_two"], weight),
+        "answer_unknown": mean(features["unknown"], judged),
+        "answer_length": np.minimum(np.log(np.bincount(text, judged)) / 5, 1.2)[text],
+    }
