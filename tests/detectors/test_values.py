@@ -30,6 +30,8 @@ def relation(claimed, given):
 
 
 SAME = """
+    $42, 500 | $42,500; 1, 250, 000 | 1.25 million; number one | number 1; minus 5 °C | -5 °C
+    50 bps | 0.5%
     1,000 | 1000; 1.000,50 | 1000.5; 1 000 000 | 1,000,000; 3.50 | 3,5; ١٩٧٤ | 1974; 07 | seven
     1,00,000 | 100000; 1.000 | 1000; 1.000.000 | 1 million; .5 | 0.5; 0,125 | 0.125; −5 | -5
     1.5 million | 1,500,000; $50k | $50,000; $1.5bn | 1.5 billion dollars; USD 20 | $20.00
@@ -160,6 +162,12 @@ def test_a_value_covers_its_sign_currency_scale_and_unit():
     found = values(text)
     assert found["kind"].tolist() == [Kind.MONEY, Kind.DURATION, Kind.MONEY, Kind.CODE]
     assert found["hedged"].tolist() == found["spelled"].tolist() == [False, True, False, False]
+
+
+def test_a_comma_and_a_space_still_separate_values():
+    assert spans("100, 200, 300") == ["100", "200", "300"]
+    assert spans("At $42, 500 people paid.") == ["$42", "500"]
+    assert spans("10 minus 5") == ["10", "5"]
 
 
 def test_a_value_ends_with_its_line():

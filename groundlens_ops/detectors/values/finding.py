@@ -57,7 +57,7 @@ _BEFORE_DIGITS = re.compile(
     r"|(?P<point>(?<=\d)\.(?=[^\w.)]))?(?P<inner_minus>[-−](?=[$€£]))?"
     rf"(?: ?(?P<currency>{_backwards(CURRENCY_SIGNS)}))?"
     # A dash that follows another value, as in "6-8" and "6 -8", makes a range.
-    r"(?P<minus>[-−](?=[\s(\[=:~])(?! \Z))?"
+    r"(?P<minus>[-−](?=[\s(\[=:~])(?! \Z)| sunim\b(?! \Z| ro ))?"
     rf"(?P<code>(?<=\d)(?:(?:[-_](?!{_backwards(_NOT_CODES)}))?[a-z]{{1,12}}(?!{LETTER})))?)"
     + _HEDGE
 )

@@ -13,6 +13,10 @@ _FRACTION = rf"(?:1/2|[12]/3|[13]/4|[1357]/8|\d{{1,2}}/16)(?![\d/])|[{FRACTION_S
 NUMERAL = (
     rf"(?:(?:\d{{1,3}}(?:[ -]| and |(?=[{FRACTION_SIGNS}])))?(?:{_FRACTION})"
     rf"|(?:[1-9]\d{{0,2}}(?:(?:{SPACE}|['’])\d{{3}}){{1,4}}"
+    # A stray space after the comma: "$42, 500" and "42, 000" are no lists.
+    r"|(?<=[$£€])\d{1,3}(?:, \d{3}){1,3}"
+    r"(?![\d%]|,\d| (?!(?:and|or|to|in|for|per|a|on|at|each|from|with|by)\b)[a-z])"
+    r"|[1-9]\d{0,2}(?:, \d{3}){0,2}, 0\d\d"
     r"|\d{1,3}(?:(?:[,٬،]\d{2,3}){0,4}[,٬،]\d{3}|(?:\.\d{3}){2,4}|\.\d{3}(?=,\d))"
     r"|\d{1,15}|(?=\.))(?!\d)"
     # A comma is a decimal point in "2,5", but not in the list "1,2,3".
@@ -43,6 +47,7 @@ def read_numeral(numeral: str) -> Number:
         part = unicodedata.numeric(sign) if sign else int(above) / int(below)
         return Number(int(whole or 0) + part, 0.01)
     marked = ascii_digits(numeral.replace("٫", ".").replace("٬", ",").replace("،", ","))
+    marked = marked.replace(", ", ",")
     point = -1 if _GROUPED.fullmatch(marked) else max(marked.rfind("."), marked.rfind(","))
     whole, decimals = (marked, "") if point < 0 else (marked[:point], marked[point + 1 :])
     digits = _NOT_A_DIGIT.sub("", whole)

@@ -52,7 +52,8 @@ _BEFORE_SPAN = _before(
 )
 # "only one seat" is a count, and "one reason" and "the one who" are not.
 _BEFORE_ONE = _before(
-    "only just exactly least most more_than up_to limited_to has have include(s) allow(s) get(s)"
+    "only just exactly least most more_than up_to limited_to has have include(s) allow(s) get(s) "
+    "number no."
 )
 _ONE_AS_PRONOUN = re.compile(r" (?:of|another|who|that|which)\b")
 _STARTS_RANGE = re.compile(r"(?: to | or |-to-)(?:two|three|four|five|six|ten)\b| out of ")

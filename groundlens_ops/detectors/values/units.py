@@ -70,7 +70,7 @@ _SIZES: dict[Kind, dict[str, float]] = {
     Kind.PERCENT: {
         "% ％ ٪ percent per_cent pct percentage(_point,_points) prozent por_ciento pour_cent "
         "بالمائة بالمئة في_المائة في_المئة": 1,
-        "‰": 0.1, "basis_point(s)": 0.01,
+        "‰": 0.1, "basis_point(s) bps": 0.01,
     },
     Kind.DURATION: {
         "ms millisecond(s)": 1e-3, "s sec(s) second(s,e,es) sekunde(n) segundo(s) 秒 ثانية": 1,
