@@ -33,6 +33,16 @@ def test_no_claim_is_lost():
     assert lost == []
 
 
+def test_only_the_claim_is_left_of_a_wrapped_claim():
+    answers = [line.replace("\\n", "\n").replace("@", FEE) for line in wordings("wrappers.txt")]
+    assert [answer for answer in answers if read_answer(answer).text != FEE] == []
+
+
+def test_echoes_are_found_in_many_wordings():
+    question = "How long does a refund take?"
+    assert [answer for answer in wordings("echoes.txt") if not is_echo(question, answer)] == []
+
+
 def test_a_claim_after_any_talk_is_kept():
     talk = [answer for answer in wordings("no_claim.txt") if answer[0] not in "<{"]
     claim = "Penguins eat fish."

@@ -8,7 +8,8 @@ citations.py    blanks citations, URLs, HTML tags and emoji
 sentences.py    splits text into sentences, in any script
 headings.py     tells headings, labels and lead-ins from statements
 talk.py         finds the clauses that only talk about the conversation or the sources
-clauses.py      judges one clause, by refusals.py, frames.py, vocabulary.py and languages.py
+clauses.py      judges one clause, by refusals.py, frames.py, smalltalk.py and languages.py
+vocabulary.py   the English words that those share
 lines.py        writes what is left
 passage.py      reads a passage
 literals.py     parses JSON and Python literals, with offsets

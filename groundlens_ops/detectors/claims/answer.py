@@ -13,7 +13,10 @@ from groundlens_ops.detectors.claims.talk import claimed_parts, has_cue
 
 # In characters: a heading such as "Pro plan", and a line under it such as "$49 a month".
 _LONGEST_OWNER, _LONGEST_FRAGMENT = 30, 50
-_WORD_COUNT = re.compile(r"\(?[Ww]ord [Cc]ount: \d+(?: words)?[).]{0,2}|\(\d+ words\)")
+_BOOKKEEPING = re.compile(
+    r"\(?[Ww]ord [Cc]ount: \d+(?: words)?[).]{0,2}|\(\d+ words\)"
+    r"|Confidence: (?i:high|medium|low)\.?"
+)
 
 
 def read_answer(response: str) -> Reading:
@@ -37,7 +40,7 @@ class _Claims(LineWriter):
         self._answer = answer
         self._headings: list[tuple[str, int]] = []
         self._owner: Piece | None = None  # the heading that the next values belong to
-        self._has_refused = self._in_sources = False
+        self._has_refused = self._in_sources = self._has_signed_off = False
 
     def add_line(self, written: str, offset: int, kind: Kind) -> None:
         """Add the claims of a line that starts at `offset` in the plain text."""
@@ -45,7 +48,7 @@ class _Claims(LineWriter):
             self.write(written, offset, [(0, len(written))])
             return
         self._in_sources = self._is_source(written, self._in_sources and kind is Kind.PROSE)
-        if self._in_sources:
+        if self._in_sources or self._frames_letter(written):
             return
         line = citations.blank_citations(written)
         start = headings.step_number_end(line, len(line) - len(line.lstrip()))
@@ -68,6 +71,18 @@ class _Claims(LineWriter):
             for heading, offset in self._headings:
                 self.write(heading, offset, claimed_parts(heading))
 
+    def _frames_letter(self, line: str) -> bool:
+        """Return whether a line is "Dear Sam,", "Kind regards," or a name under that."""
+        if len(line) > _LONGEST_FRAGMENT:
+            return False
+        line = line.strip().lower()
+        if frames.SIGN_OFF.fullmatch(line):
+            self._has_signed_off = True
+            return True
+        if self._has_signed_off:
+            return ":" not in line and headings.is_topic(line.title())
+        return bool(frames.SALUTATION.fullmatch(line))
+
     def _is_source(self, line: str, follows_source: bool) -> bool:
         """Return whether a line is "Sources:", or an entry after or under that."""
         label_end = citations.sources_label_end(line)
@@ -87,7 +102,7 @@ class _Claims(LineWriter):
             self._add_lead_in(sentence, offset)
         elif len(sentence) < len(self._answer) and frames.ASSENT.fullmatch(sentence[:-1].lower()):
             return
-        elif not (_WORD_COUNT.fullmatch(sentence) or self._is_source(sentence, False)):
+        elif not (_BOOKKEEPING.fullmatch(sentence) or self._is_source(sentence, False)):
             self._add_labelled(sentence, offset, *headings.find_label(sentence))
 
     def _add_lead_in(self, sentence: str, offset: int) -> None:

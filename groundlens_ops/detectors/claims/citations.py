@@ -37,6 +37,7 @@ _BRACKETS = re.compile(
 _TAGS = re.compile(
     # An exponent, as in m<sup>2</sup>, is no citation.
     r"<(?:(?<!\bm<)(?<!\b[ck]m<)(?<!\b10<)sup>.{0,300}?</sup>|!--[^<>]{0,300}+>"
+    r"|(?:cite|ref|source)>[\w.#-]{1,60}</\w+>"
     r"|/?[a-zA-Z][\w:-]{0,30}+(?: [^<>\n=]{0,30}+=[^<>\n]{0,300}+)? ?/?>)"
 )
 _URLS = re.compile(_URL)

@@ -1,20 +1,16 @@
 """What one clause does: claim something, or only talk about the conversation or the sources."""
 
-import re
 from enum import Enum, auto
 
 from groundlens_ops.detectors.claims import frames, languages, vocabulary
-from groundlens_ops.detectors.claims.headings import has_value
+from groundlens_ops.detectors.claims.headings import has_value, has_verb
 from groundlens_ops.detectors.claims.refusals import is_refusal
+from groundlens_ops.detectors.claims.smalltalk import is_small_talk, promises_something
 from groundlens_ops.detectors.claims.vocabulary import word_set, words_of
 
 _NAMES_OF_THE_ANSWER = word_set(
     "summary summarized summarised overview answer response conclusion note explanation "
     "takeaways words word dr"
-)
-_PROMISE = re.compile(
-    r"\b(?:(?<!feel )free\b(?! to)|no (?:extra )?(?:charge|cost)|caused by|due to"
-    r"|(?:get|receive|claim) (?:an?|your) )"
 )
 _GLAD = word_set("glad happy")
 _OFFERING = _GLAD | word_set("question questions else")
@@ -40,16 +36,19 @@ class Role(Enum):
     TALK = auto()
     TALK_WITH_TOPIC = auto()  # its topic may go on, as in "... fees, taxes, or refunds"
     DEPENDENT = auto()  # it claims nothing unless the rest of the sentence does
+    CONTENTS = auto()  # what the source is about: a claim, unless it leads up to a refusal
 
 
 def clause_role(clause: str, follows_claim: bool, is_alone: bool) -> Role:
     """Return the role of a clause in lower case that has no signs or connectives around it."""
     words = set(words_of(clause))
-    if frames.ATTRIBUTION.match(clause):
+    if frames.ATTRIBUTION.match(clause) or frames.AS_REPORTED.fullmatch(clause):
         return Role.TALK
     # After a claim, a clause with no subject is about that claim's: "she left, glad that ...".
     if (not follows_claim or words & _CONVERSATION) and _fits_frame(clause):
         return Role.TALK if words <= vocabulary.TALK else Role.TALK_WITH_TOPIC
+    if is_small_talk(clause, words) and (not follows_claim or words & _CONVERSATION):
+        return Role.TALK
     if follows_claim:
         # Here single words are more likely items of a list, and a referral is an instruction.
         return Role.TALK if len(words) > 2 and _are_talk(words) else Role.CLAIM
@@ -59,15 +58,12 @@ def clause_role(clause: str, follows_claim: bool, is_alone: bool) -> Role:
         return Role.TALK
     if has_value(clause):
         return Role.CLAIM
+    if (contents := frames.CONTENTS.match(clause)) and not has_verb(contents["topic"]):
+        return Role.TALK_WITH_TOPIC if contents["only"] else Role.CONTENTS
     referral = frames.REFERRAL.match(clause)
     if referral and set(words_of(referral["rest"])) <= _REFERRING:
         return Role.TALK_WITH_TOPIC
     return Role.DEPENDENT if frames.DEPENDENT.match(clause) else Role.CLAIM
-
-
-def promises_something(clause: str) -> bool:
-    """Return whether a courtesy or a question carries a value, a price or a cause."""
-    return has_value(clause) or bool(_PROMISE.search(clause))
 
 
 def names_the_answer(text: str) -> bool:
@@ -103,7 +99,8 @@ def _are_talk(words: set[str]) -> bool:
     if words.isdisjoint(vocabulary.NEGATIONS):
         is_open = is_personal or not words.isdisjoint(("just", "anytime", "whenever"))
         return is_open and not words.isdisjoint(_INVITING) and "was" not in words
+    if words >= {"answer", "is", "no"} and "there" not in words:
+        return False
     if is_personal:
         return bool(words & vocabulary.KNOWING or words & vocabulary.SOURCES or "request" in words)
-    is_verdict = words >= {"answer", "is", "no"} and "there" not in words
-    return bool(words & _ABOUT_ANSWERING) and not (is_verdict or words & _ABOUT_THE_USER)
+    return bool(words & _ABOUT_ANSWERING) and not words & _ABOUT_THE_USER

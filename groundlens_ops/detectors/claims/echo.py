@@ -24,8 +24,18 @@ _ASKING = word_set(
 )
 _AUXILIARIES = word_set("is are was were do does did can could will would should has have may am")
 _PRESENTING = word_set(
+    "inquiring enquiring interested restate mentioned request "
     "asked asking asks question query wondering wonder curious whether know gefragt frage "
     "preguntaste pregunta demande demandez perguntou pergunta 问"
+)
+# What may stand before the question, within its sentence: "It sounds like you need to know ...".
+_FRAMING = word_set(
+    "find out learn learning need needs wanting information info details sounds seems looks look "
+    "looking trying figure correct correctly right ah oh one let summarize summarise repeat recap "
+    "customers people users often hear just confirm clarify clear seeking hoping understanding "
+    "understood topic concerns concerning query inquiry ll got into think consider more customer "
+    "wish gather received common very other words basically essentially simply put relates related "
+    "refers make follow straight exactly actually precisely clarification explanation guidance"
 )
 # Words that add nothing to a question: grammar, and the ways to present it.
 _EMPTY = (_ASKING | _AUXILIARIES | _PRESENTING) | word_set(
@@ -36,6 +46,7 @@ _EMPTY = (_ASKING | _AUXILIARIES | _PRESENTING) | word_set(
     "fragen ihre deine gute el la los las un una tu su buena le les une vous avez votre bonne o "
     "voce sua 吗 呢 的 是 你 您 题"
 )
+_ASKING_WHETHER = _ASKING | _PRESENTING
 _CHOICE = word_set("or oder ou o или 还 或")
 _GREETING = vocabulary.COURTESIES | word_set(
     "good morning afternoon evening night there you how are ok okay hallo guten tag morgen danke "
@@ -43,7 +54,8 @@ _GREETING = vocabulary.COURTESIES | word_set(
 )
 _REWRITING = re.compile(
     r"(?:^|[.:?\n])\W{0,9}(?:(?:can|could|would) you )?(?:please )?"
-    r"(?:re-?(?:write|phrase|word|order|arrange|format|state)|paraphrase|sort|arrange|alphabeti[sz]e"
+    r"(?:re-?(?:write|phrase|word|order|arrange|format|state)|paraphrase|sort|arrange"
+    r"|alphabeti[sz]e"
     r"|unscramble|reverse|shuffle|correct|fix|edit|proofread|punctuate|capitali[sz]e|convert|read"
     r"|translate|transform|change|turn|format|create|repeat|say|spell|copy|put|rank|order|make"
     r"|extract|remove|summari[sz]e)\b"
@@ -88,7 +100,7 @@ def _starts_with_news(question: str, response: str) -> bool:
     """Return whether an answer starts with several new words, as nearly every real answer does."""
     news = 0
     for word in response[:300].lower().split()[:-1]:
-        if word.isascii() and word.isalpha() and word not in _EMPTY:
+        if word.isascii() and word.isalpha() and word not in _EMPTY and word not in _FRAMING:
             news += word not in vocabulary.TALK and _stem(word)[:-1] not in question
             if news == 3:
                 return True
@@ -98,11 +110,13 @@ def _starts_with_news(question: str, response: str) -> bool:
 def _without_courtesies(response: str, stems: set[str]) -> str:
     """Return the sentences that add no word to the question's, or "" if another is no courtesy."""
     kept = []
+    response = blank_citations(response.replace("**", ""))
     for start, end in split_sentences(response):
         sentence = response[start:end]
-        folded = _fold(blank_citations(sentence))
+        folded = _fold(sentence)
         words = _WORD.findall(folded)
-        if all(word in _EMPTY or _stem(word) in stems for word in words):
+        added = {word for word in words if word not in _EMPTY and _stem(word) not in stems}
+        if not added or (added <= _FRAMING and not _ASKING_WHETHER.isdisjoint(words)):
             kept.append(folded)
         elif not _is_courtesy(sentence):
             return ""

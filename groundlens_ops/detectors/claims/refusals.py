@@ -29,6 +29,10 @@ _ANSWER = any_of(
     "disclose discuss access look_up check guess speculate comply fulfil+ recall summari[sz]e "
     "do_that understand respond browse retrieve predict identify"
 )
+_NOT_REFUSED = any_of(
+    "wait believe stand imagine stop live get eat afford agree remember refund offer accept waive "
+    "ship extend apply honou?r issue approve replace cancel stress emphasi[sz]e deny"
+)
 _CANNOT = (
     rf"(?:'m| am|'re| are| was|'ve| have|'ll| will| would)? {ADVERBS}"
     rf"(?:{_NOT}|not|won't|unable to|failed to) {ADVERBS}"
@@ -47,7 +51,9 @@ _SOURCE_IS_SILENT = (
     r"|(?:is |are |was |were )?(?:relevant|found|provided|retrieved))",
     rf"(?:it|they) (?:does|do)(?: not|n't) {ADVERBS}(?:{_SAY}|address)\b",
     rf"nor (?:does|do) (?:it|they) {_SAY}|it can(?:not|'t) be (?:determined|answered|inferred)",
-    rf"(?:it |they )?(?:does|do)(?: not|n't) {ADVERBS}{_HOLD} {_SOME}{_INFORMATION}",
+    rf"(?:it |they )?(?:does|do|did)(?: not|n't) {ADVERBS}(?:{_HOLD}|see|find) {_SOME}"
+    rf"(?:{_INFORMATION}|anything (?:on|about))",
+    rf"(?:does|do)(?: not|n't) {ADVERBS}{_SAY}\b|came up (?:empty|short|with nothing)",
     rf"(?:there(?:'s| is| are| was| seems to be| appears to be)"
     rf"(?:n't| {ADVERBS}(?:not?|insufficient))"
     rf"|no|not enough|insufficient) {_SOME}{_INFORMATION}"
@@ -55,30 +61,46 @@ _SOURCE_IS_SILENT = (
     rf"| (?:is|was|are|were) {ADVERBS}(?:provided|given|available|found|made))",
     rf"there do(?:es)?(?: not|n't) (?:seem|appear) to be {_SOME}{_INFORMATION}",
     rf"there(?:'s| is| are| was)(?:n't| no| nothing) (?:.{{0,120}} )?in {SOURCE}",
+    rf"(?:it|that|this)(?:'s| is)(?: not|n't) {ADVERBS}(?:{_SAID}|addressed)"
+    r"(?:$| here$| (?:how|wh\w+|if)\b)|there(?:'s| is) no way (?:to|of) (?:tell|know|say)\w*"
+    r"(?:$| from| wh| if| how)",
+    rf"the (?:author|writer|table|transcript|chart|page|manual|guide|file) {_NOT} {ADVERBS}"
+    rf"(?:{_SAY}|show|reveal)\b|can(?:not|'t) be (?:inferred|determined|answered) from",
+    r"no (?:\w+ ){1,2}(?:is|are) (?:mentioned|specified|stated)$",
     r"it(?:'s| is)(?: not |n't | un)clear (?:from|based on|in|to me)\b",
 )
 _SPEAKER_CANNOT = (
     rf"(?:i|we){_CANNOT}(?:sure|certain|aware|familiar|(?:know|answer|determine)\b"
     rf"|(?:have|see|find|hold|possess|got) (?:{_SOME}(?:\w+ )?(?:{_INFORMATION}|data)\b|access"
     r"|the ability|anything))",
+    r"i(?:'m| am) (?:only (?:able|here|allowed|trained)"
+    r"|(?:only )?(?:designed|built|set up|trained))"
+    r" to (?:help|assist|answer|discuss|handle)\b",
     rf"i{_CANNOT}(?:{_ANSWER}\b|see any|(?:provide|give|offer|share)(?: you)?(?: with)? {_SOME}"
     rf"(?:\w+ )?(?:{_INFORMATION}|advice|comparison|summary|response|opinions?|assistance)\b)",
     rf"(?:(?:i|we) (?:have|see|(?:could|can) find|found)|i've got|found) (?:nothing|(?:no"
     rf"|insufficient) {_SOME}(?:{_INFORMATION}|data|access|way|results|record))",
+    # Whatever the speaker cannot do is refused, but for idioms and the terms of a sale.
+    r"i(?: can(?:not|'t)|(?:'m| am) "
+    r"(?:unable|not (?:able|equipped|allowed|permitted|authori[sz]ed))"
+    rf" to| do(?: not|n't) have (?:permission|the authority) to) "
+    rf"(?!{_NOT_REFUSED}\b|.* (?:that|as|if|until|unless) \w+ \w)\w+ \D+$",
+    r"i was(?: not|n't) (?:given|provided|told)\b",
     r"i lack\b|i(?:'d| would) rather not|i(?:'m| am) (?:unsure|uncertain)|not sure\b",
     rf"(?:unable to|cannot|can't|could not|couldn't|not able to) {ADVERBS}"
     rf"(?:answer|determine|say|tell|(?:find|locate)(?= (?:that|this|it|any\w*|{_SOME}"
     rf"{_INFORMATION})\b))\b",
     rf"(?:it(?:'s| is)(?:n't)? )?(?:not possible|impossible|hard|difficult|(?<=n't )possible) "
-    rf"(?:for me )?to {ADVERBS}(?:answer|determine|say|provide an?)\b",
+    rf"(?:for me )?to {ADVERBS}(?:answer|determine|say|provide an?|(?:know|tell) from)\b",
     r"(?:i would|i'd|i|i'll) need (?:a \w+ )?(?:more|additional|further) (?:info|detail|context)",
     rf"i do(?: not|n't) (?:think|believe) {SOURCE} (?:{_SAY}|{_HOLD})",
-    r"(?:the |my |your )?search (?:returned|found|gave|turned up) no",
+    r"(?:the |my |your )?search (?:(?:returned|found|gave|turned up) no|did(?: not|n't))",
 )
 _REFUSAL = re.compile("|".join(_SOURCE_IS_SILENT + _SPEAKER_CANNOT))
 # "I didn't know that owls swim" says that they do.
 _TELLS_ANYWAY = re.compile(
     r"i (?:did|was)(?: not|n't) (?:know|aware) (?!wh|how|if|about|of|that$)|i \S+(?: not)? help but"
+    r"|i (?:did not|didn't) (?:find|see) any (?:error|mistake|issue|problem|fault)"
 )
 # The same with the topic first, which must not be a statement itself.
 _AFTER_TOPIC = re.compile(

@@ -105,8 +105,9 @@ ABOUT_THE_ANSWER = word_set(
 # Words that may follow the helper in a referral: "contact our support team for personal advice".
 REFERRING = word_set(
     "team staff center centre desk page website agent representative professional provider advice "
-    "guidance personal personalized personalised official latest current date confirmation "
-    "clarification instead who they qualified medical legal learn check visit contact"
+    "guidance personal personalized personalised official latest current date confirmation vendor "
+    "manufacturer update clarification instead who they qualified medical legal learn check visit "
+    "contact"
 )
 
 # Patterns that frames.py and refusals.py share.
@@ -114,12 +115,12 @@ ADVERBS = r"(?:(?:\w+ly|also|just|even|still|quite|seem to|appear to) ){0,2}"
 GIVEN = any_of("provided given available supplied retrieved shared attached above")
 _BEFORE_SOURCE = any_of(
     "the these this those my our your any either all both of three two structured source current "
-    "news reference training json relevant policy company internal"
+    "news reference training first second third json relevant policy company internal"
 )
 _SOURCE_NOUN = any_of(
     "passages? contexts? documents? documentation docs texts? sources? excerpts? snippets? "
     "articles? materials? information info data content knowledge(?:_base)? search_results faqs? "
-    "help_cent(?:er|re) json (?<=my_)(?:records|notes|files) (?<=these_)files "
+    "chunks? help_cent(?:er|re) json (?<=my_)(?:records|notes|files) (?<=these_)files "
     " what(?=_i|_you|_was)"
 )
 # "The two provided passages", "passages 1 and 2", "the report that you gave me".
