@@ -13,9 +13,9 @@ _FRACTION = rf"(?:1/2|[12]/3|[13]/4|[1357]/8|\d{{1,2}}/16)(?![\d/])|[{FRACTION_S
 NUMERAL = (
     rf"(?:(?:\d{{1,3}}(?:[ -]| and |(?=[{FRACTION_SIGNS}])))?(?:{_FRACTION})"
     rf"|(?:[1-9]\d{{0,2}}(?:(?:{SPACE}|['’])\d{{3}}){{1,4}}"
-    # A stray space after the comma: "$42, 500" and "42, 000" are no lists.
+    # A stray space after the comma: "$42, 500" and "42, 000" are no lists, but "$42, 500 users" is.
     r"|(?<=[$£€])\d{1,3}(?:, \d{3}){1,3}"
-    r"(?![\d%]|,\d| (?!(?:and|or|to|in|for|per|a|on|at|each|from|with|by)\b)[a-z])"
+    r"(?![\d%]|,\d| (?:people|children|(?:wo)?men|more|less|(?!plus|this)[a-z]{3,20}s)\b)"
     r"|[1-9]\d{0,2}(?:, \d{3}){0,2}, 0\d\d"
     r"|\d{1,3}(?:(?:[,٬،]\d{2,3}){0,4}[,٬،]\d{3}|(?:\.\d{3}){2,4}|\.\d{3}(?=,\d))"
     r"|\d{1,15}|(?=\.))(?!\d)"
