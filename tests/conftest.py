@@ -53,8 +53,12 @@ def responses():
 
 @pytest.fixture
 def mirrored(reference):
-    """A domain whose displacements cancel, so that κ̂ is 0."""
+    """A domain whose displacements cancel, so that κ̂ is 0.
+
+    Its questions are statements, since an answer that only asks would be skipped.
+    """
     pairs = reference[reference["domain"] == "astronomy"].assign(domain="mirror")
+    pairs["question"] = reference.query("domain == 'billing'")["response"].to_numpy()
     images = pairs.assign(
         id=pairs["id"] + "m", question=pairs["response"], response=pairs["question"]
     )

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from groundlens_ops.detectors.shipped import FOLDER
+
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
@@ -63,6 +65,8 @@ def test_the_wheel_holds_the_package_alone_and_runs(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {name.split("/")[0].split("-")[0] for name in wheel.namelist()} == {"groundlens_ops"}
         wheel.extractall("site")
+    shipped = Path("site/groundlens_ops/detectors/shipped").glob("*.npz")
+    assert {file.name for file in shipped} == {file.name for file in FOLDER.glob("*.npz")} != set()
 
     env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     for arguments in (

@@ -43,6 +43,24 @@ def test_an_answer_without_a_claim_is_skipped_unless_it_is_an_echo():
     assert is_skipped(table([ANSWERS]), None).tolist() == [True, True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("answer", "skipped"),
+    [
+        ("Unable to answer based on given passages.", True),
+        ("I’m sorry, but I can’t help with that.", True),
+        ("I don't know", True),
+        ("Hello! How can I help you today?", True),
+        ("I don't know, but it is probably 40 euros.", False),
+        ("Unable to answer based on given passages. It was built in 1901.", False),
+        ("Hello, the fee is waived.", False),
+        ("None", False),
+        ("No.", False),
+    ],
+)
+def test_only_whole_answers_are_skipped(answer, skipped):
+    assert is_skipped(table([[answer]], "Why?"), None).tolist() == [skipped]
+
+
 def test_patterns_replace_the_reading():
     assert is_skipped(table([ANSWERS]), ["which fee"]).tolist() == [False, True, False, False]
 
