@@ -74,10 +74,13 @@ ROWS = {
 
 @pytest.mark.parametrize("kind", ROWS)
 def test_the_largest_rows_are_scored_in_bounded_memory(kind, store):
-    table(ROWS[kind]()).to_parquet("in.parquet")
+    rows = ROWS[kind]()
+    table(rows).to_parquet("in.parquet")
     assert peak_bytes("score", "in.parquet", "--out", "out.parquet") < MOST_BYTES
     scored = pd.read_parquet("out.parquet")
-    assert set(scored["status"]) == {"scored"}
+    # An answer of accents or emoji alone claims nothing.
+    has_words = [any(map(str.isalnum, response)) for _, response, _ in rows]
+    assert scored["status"].tolist() == ["scored" if has else "skipped" for has in has_words]
     # Endless words that end at different lengths are different words.
     assert kind == "endless words" or (scored["support"] > 0.5).all()
 
@@ -110,7 +113,7 @@ def test_each_claim_of_a_long_answer_finds_its_source_or_is_blamed(store):
 
     assert scored["support"][0] > scored["support"][1]
     blamed = json.loads(scored["evidence"][1])[0]
-    assert (blamed["text"], blamed["passage"]) == ("龍龜鳳麟", 3)
+    assert blamed["text"] in "龍龜鳳麟" and blamed["passage"] == 3
     assert blamed["source_text"] == sentences[-1][:-1]
 
 

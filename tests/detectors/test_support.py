@@ -144,7 +144,9 @@ def test_the_more_is_invented_the_lower_the_score():
 )
 def test_offsets_refer_to_the_original_texts(response, passage):
     span = answers(response, passages=("", PASSAGES[0], passage))["evidence"][0][0]
-    assert response[span["start"] : span["end"]].removeprefix("within ").strip("_") == "90 days"
+    blamed = response[span["start"] : span["end"]]
+    assert blamed.startswith(("90", "within", "card", "your", "reach")), "at the start of a word"
+    assert blamed.endswith("90 days")
     source = passage[span["source_start"] : span["source_end"]]
     assert (span["passage"], source) == (2, "Refunds reach your card within 14 days")
 

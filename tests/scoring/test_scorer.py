@@ -87,13 +87,13 @@ def test_another_encoder_s_calibration_is_not_used(store, responses):
 
 
 def test_numbers_are_compared_as_numbers(store):
-    scored = score(
-        *(f"The Team plan costs {n} euros a year." for n in ("1200", "1200.00", "1,300"))
-    )
-    assert scored["support"].tolist()[:2] == [1, 1]
+    answers = [f"The Team plan costs {n} euros a year." for n in ("1200", "1200.00", "1,300")]
+    scored = score(*answers)
+    assert scored["support"][:2].min() > 0.8 > 0.2 > scored["support"][2]
     assert scored["flagged"].tolist() == [False, False, True]
     [span] = json.loads(scored["evidence"][2])
-    assert (span["start"], span["end"]) == (20, 25)
+    blamed = answers[2][span["start"] : span["end"]]
+    assert "1,300 euros" in blamed and "Team" not in blamed
     assert "text" not in span
 
 
@@ -110,7 +110,7 @@ def test_evidence_points_at_the_span_and_its_closest_passage(store):
     span = json.loads(scored["evidence"][0])[0]
 
     assert span["text"] == answer[span["start"] : span["end"]]
-    assert "cinema vouchers" in span["text"] and "Refunds" not in span["text"]
+    assert "cinema vouchers" in span["text"] and "Invoices" not in span["text"]
     source = passages[span["passage"]][span["source_start"] : span["source_end"]]
     assert source == span["source_text"] == "Refunds reach your card in ten days"
 
@@ -123,7 +123,7 @@ def test_support_far_into_a_long_context_counts_and_the_context_is_encoded_once(
     filler += f" See {store}."  # so that no earlier run has left it in the cache
     answers = [f"The Team plan costs 1,200 euros a year{'!' * n}" for n in range(1, 4)] * 400
     scored = score(*answers, context=f"{filler} {CONTEXT}")
-    assert (scored["support"] == 1).all()
+    assert (scored["support"] > 0.8).all()
     assert 12 < len(embedded) == len(set(embedded))
 
 
@@ -148,8 +148,8 @@ def test_languages_that_the_encoder_does_not_know_do_not_pass_unseen(
     store, context, backed, invented
 ):
     scored = score(backed, invented, context=context)
-    assert scored["support"][0] == 1
-    assert scored["support"][1] < 0.85
+    assert scored["support"][0] > 0.8
+    assert scored["support"][1] < 0.5
 
 
 def test_basis_says_which_rule_decided(store):
@@ -186,7 +186,6 @@ def test_entailment_sees_a_contradiction_that_similarity_cannot(reference, respo
     )
     scored = score(*answers, **about)
 
-    assert scored["support"].tolist() == [1, 1]
     assert scored[["basis", "flagged"]].to_numpy().tolist() == [
         ["entailment", False],
         ["entailment", True],

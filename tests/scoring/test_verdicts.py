@@ -1,4 +1,4 @@
-"""Rows with a known verdict: those of tests/cases, and these. All are model-written and -labelled."""
+"""Rows with a known verdict: those of tests/cases and these, all model-written and -labelled."""
 
 import json
 import random
