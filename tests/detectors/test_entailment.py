@@ -73,7 +73,8 @@ PASSAGES = [" ".join(COPIED), "", json.dumps({"text": f"Our café is closed.\n{S
 @pytest.fixture(scope="module")
 def score(tmp_path_factory):
     settings = {"store": tmp_path_factory.mktemp("store"), "calibration": {"entailment": True}}
-    groundlens_ops.calibrate(read_sample("reference.csv").query("domain == 'billing'"), **settings)
+    pairs = read_sample("reference.csv").query("domain == 'billing'")
+    groundlens_ops.calibrate(pairs, groundlens_ops.Settings(), **settings)
 
     def scored(*responses, question="How does billing work?"):
         rows = pd.DataFrame({"response": responses, "context": [PASSAGES] * len(responses)})
