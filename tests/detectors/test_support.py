@@ -151,6 +151,13 @@ def test_offsets_refer_to_the_original_texts(response, passage):
     assert (span["passage"], source) == (2, "Refunds reach your card within 14 days")
 
 
+@pytest.mark.parametrize("passage", ["[[]]", "-", "🙂"])
+def test_a_passage_without_words_backs_nothing_and_offsets_stay_within_it(passage):
+    found = answers("Blank.", "🙂", SOUND, passages=(passage,))
+    assert (found["coverage"] == 0).all()
+    assert all(spans[0]["source_end"] <= len(passage) for spans in found["evidence"])
+
+
 def test_every_notable_span_is_given_with_its_reason():
     response = (
         "The Team plan costs 1,900 euros a year. Invoices are issued on the first day of each "

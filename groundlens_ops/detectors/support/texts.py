@@ -20,6 +20,8 @@ NO_VALUE = -1
 _NEGATION_REACH = 4
 # Stands in for a text of signs alone, so that every text has a word.
 _BLANK = "blank"
+# The same for a passage. One rare letter backs nothing, and its offsets lie within any passage.
+_BLANK_PASSAGE = "\N{LINEAR B SYLLABLE B008 A}"
 _HAS_WORD = re.compile(r"[A-Za-z0-9]")
 
 
@@ -140,7 +142,8 @@ class Contexts:
                 if passage.strip() and first_places.setdefault(passage, position) == position:
                     readings.append(read(passage))
                     places.append((owner, position))
-        texts = Texts.of([reading.text for reading in readings], whole_values=False)
+        worded = [r.text if _has_words(r.text) else _BLANK_PASSAGE for r in readings]
+        texts = Texts.of(worded, whole_values=False)
         return cls(texts, readings, np.array(of_row), *np.array(places).T)
 
     @cached_property
