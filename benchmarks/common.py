@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.held_out import held_out_support, without_its_group
 from groundlens_ops import steps
 from groundlens_ops.arrays import Mask
 from groundlens_ops.calibration.artifact import Calibration
@@ -43,16 +44,22 @@ def load(data: Path, name: str, rows: int | None = None) -> pd.DataFrame:
     return pd.read_csv(data / f"{name}.csv.gz", dtype=str, keep_default_na=False, nrows=rows)
 
 
-def candidates(frame: pd.DataFrame, **overrides: Any) -> dict[str, Candidate]:
-    """Validate and embed the rows as a reference, and return each domain ready to be fitted."""
+def candidates(
+    frame: pd.DataFrame, model_for: Callable[[str], str] = without_its_group, **overrides: Any
+) -> dict[str, Candidate]:
+    """Validate and embed the rows as a reference, and return each domain ready to be fitted.
+
+    `model_for` names the held-out word model for a row's group.
+    """
     settings = Settings().override(**overrides)
     domains = steps.validate(settings, steps.read(settings, from_pandas(frame)))
-    return {pairs.name: Candidate.of(steps.embed(settings, pairs), settings) for pairs in domains}
+    with held_out_support(frame, model_for):
+        return {d.name: Candidate.of(steps.embed(settings, d), settings) for d in domains}
 
 
 def pooled(frame: pd.DataFrame) -> pd.DataFrame:
-    """Put all rows in one domain, keeping the groups of different domains apart."""
-    return frame.assign(group=frame["domain"] + frame["group"], domain="all")
+    """Put all rows in one domain. In these sets, no two domains share a group's name."""
+    return frame.assign(domain="all")
 
 
 def draw_groups(
@@ -69,6 +76,11 @@ def draw_groups(
 def fit_on(candidate: Candidate, rows: Mask, rng: np.random.Generator) -> Calibration:
     """Fit a calibration on these rows, under a new random id."""
     return fit(replace(candidate[rows], calibration_id=rng.bytes(8).hex())).calibration
+
+
+def real_flags(caught: float, false_flags: float, bad_share: float = 0.05) -> float:
+    """Return the share of flags that are real, where this share of the answers is bad."""
+    return bad_share * caught / (bad_share * caught + (1 - bad_share) * false_flags)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

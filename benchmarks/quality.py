@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import candidates, draw_groups, fit_on, load, main, pooled, table
+from benchmarks.common import candidates, draw_groups, fit_on, load, main, pooled, real_flags, table
 from groundlens_ops.calibration.candidate import Candidate
 from groundlens_ops.calibration.decision import decide
 from groundlens_ops.calibration.pooling import pool
@@ -31,7 +31,7 @@ def detection(data: Path) -> None:
         return f"{figures.auroc:.3f}{spread}"
 
     def rows() -> Iterator[list[object]]:
-        summedits = pooled(load(data, "summedits", 1000))
+        summedits = pooled(load(data, "summedits"))
         for name, frame, overrides in [
             ("ragtruth", load(data, "ragtruth"), {}),
             ("begin", load(data, "begin"), {}),
@@ -51,11 +51,21 @@ def detection(data: Path) -> None:
                     f"{default.within_length_bands:.3f}",
                     cell(learned),
                     f"{default.recall:.0%} / {learned.recall:.0%}",
+                    f"{default.false_flag_rate:.1%}",
+                    f"{real_flags(default.recall, default.false_flag_rate):.0%}",
                     *(cell(found.get(signal)) for signal in ("dgi", "sgi", "length")),
                     default.verdict,
                 ]
 
-    header = ["data", "no labels", "within length bands", "with labels", "recall"]
+    header = [
+        "data",
+        "no labels",
+        "within length bands",
+        "with labels",
+        "recall",
+        "false flags",
+        "real flags at 5% bad",
+    ]
     table([*header, "DGI", "SGI", "length", "verdict"], rows())
 
 
@@ -63,16 +73,16 @@ def swapped(data: Path) -> None:
     """Move every answer to another group's prompt, and score it by a fit that saw neither."""
     rng = np.random.default_rng(0)
 
-    def caught(frame: pd.DataFrame) -> list[bool]:
+    def caught(frame: pd.DataFrame, **overrides: object) -> list[bool]:
         flags: list[bool] = []
-        for name, candidate in candidates(frame).items():
+        for name, candidate in candidates(frame, **overrides).items():
             groups = candidate.examples.groups
             if groups.max() + 1 < FEWEST_GROUPS:
                 continue
             folds = deal_folds(groups, candidate.examples.verified, FOLDS, rng)
             for fold in range(FOLDS):
                 ids = candidate.examples.rows["id"].filter(folds == fold).to_pylist()
-                wrong = candidates(swap(frame[frame["id"].isin(ids)], rng))[name]
+                wrong = candidates(swap(frame[frame["id"].isin(ids)], rng), **overrides)[name]
                 flags += decide(
                     fit_on(candidate, folds != fold, rng), wrong.measured
                 ).flagged.tolist()
@@ -82,7 +92,8 @@ def swapped(data: Path) -> None:
     data_sets = {"expertqa": load(data, "expertqa")} | {
         f"xquad {k}": f for k, f in xquad.groupby("domain")
     }
-    results = ((name, caught(frame)) for name, frame in data_sets.items())
+    results = [(name, caught(frame)) for name, frame in data_sets.items()]
+    results.append(("expertqa, static", caught(data_sets["expertqa"], encoder={"model": "static"})))
     table(["data", "rows", "flagged"], ([n, len(f), f"{np.mean(f):.1%}"] for n, f in results))
 
 

@@ -34,6 +34,7 @@ LONGEST_WORD = 100
 _PREFIX_LETTERS = 5
 # English endings, which are taken off if three letters remain.
 _ENDING = re.compile(r"(?<=...)(?:ing|ies|ied|es|ed|s|e|y)$")
+_INFLECTED = re.compile(r"(...+?)(ing|ies|ied|es|ed|(?<!s)s)")
 # Accents and Arabic vowel marks.
 _MARKS = re.compile(r"[\u0300-\u036f\u064b-\u065f]")
 # "t" is what is left of "n't". The last two lines are German, Spanish, French, Russian and Chinese.
@@ -44,6 +45,11 @@ _NEGATIONS = frozenset(
     pas jamais aucun aucune sans не нет без 不 没 沒 未 无 無
     """.split()  # noqa: SIM905
 )
+# What is left of a verb before "'t", and of "cannot", matches the verb.
+_BEFORE_NOT = {"cannot": "can"} | {
+    verb + "n": verb
+    for verb in "is are was were do does did has have had could should would".split()  # noqa: SIM905
+}
 # The weight rises with the logarithm of a word's entry, between these two.
 _COMMONEST, _RARE = 8, 6000
 # An unknown word has its full weight at this many bytes. Short ones are often function words.
@@ -60,12 +66,13 @@ def traits_of(word: str) -> bytes:
         bare = stem = prefix = "".join(str(unicodedata.decimal(c, "")) for c in word)
     else:
         bare = fold(word)
-        stem = _ENDING.sub("", bare)
+        stem = _ENDING.sub("", _BEFORE_NOT.get(bare, bare))
         prefix = stem[:_PREFIX_LETTERS]
     form = 0
     for letter in bare:
         form = (form * _BASE + ord(letter)) % _MODULUS
-    entry = _entry(bare, stem)
+    entries = load_lexicon().entries
+    entry = next((entries[base] for base in base_forms(bare) if base in entries), UNKNOWN)
     record = (
         form,
         pow(_BASE, len(bare), _MODULUS),
@@ -94,11 +101,15 @@ def fold(word: str) -> str:
     return unicodedata.normalize("NFC", _MARKS.sub("", parts))
 
 
-def _entry(bare: str, stem: str) -> int:
-    """Return the word's entry, or that of another form of it."""
-    entries = load_lexicon().entries
-    forms = (bare, bare.removesuffix("s"), stem + "e", stem + "y", stem) if stem != bare else [bare]
-    return next((entries[form] for form in forms if form in entries), UNKNOWN)
+def base_forms(word: str) -> list[str]:
+    """Return the word, and then those that it may be an English plural or verb form of."""
+    if not (inflected := _INFLECTED.fullmatch(word)):
+        return [word]
+    stem, ending = inflected.groups()
+    if ending in {"ies", "ied"}:
+        return [word, stem + "y", stem + "ie"]
+    undoubled = [stem[:-1]] if stem[-1] == stem[-2] else []
+    return [word, stem] if ending == "s" else [word, stem + "e", stem, *undoubled]
 
 
 def _weight(bare: str, entry: int) -> float:

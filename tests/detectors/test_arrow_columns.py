@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 
 from groundlens_ops.detectors.arrow_columns import record_column, records_in
-from groundlens_ops.detectors.support.blame import SPAN
+from groundlens_ops.detectors.support.spans import SPAN
 
 
 def test_records_come_back_from_any_selection_of_a_column():

@@ -15,7 +15,7 @@ from groundlens_ops.detectors.entailment.model import load_entailer
 from groundlens_ops.detectors.evidence import source_details
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State, Weighting
 from groundlens_ops.detectors.support import Support
-from groundlens_ops.detectors.support.blame import CLAIM
+from groundlens_ops.detectors.support.spans import CLAIM
 from groundlens_ops.detectors.support.yes_or_no import Stated
 from groundlens_ops.geometry.ranking import chance
 

@@ -9,7 +9,8 @@ Read `detector.py` first. It calls the other modules in this order:
         matching.py    compares one piece's claims with its source
     network.py     the shipped word model: from those numbers to a doubt for each word
     totals.py      adds up the doubts by claim and by answer: the signals
-    blame.py       points at the words to blame, and says why: the evidence and the faults
+    causes.py      says what is wrong with a word, and finds the plain errors: the faults
+    spans.py       points at the words to blame: the evidence
 """
 
 from groundlens_ops.detectors.support.detector import Support

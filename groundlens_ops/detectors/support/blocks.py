@@ -7,7 +7,9 @@ sentences that share the most phrases with the block's claims.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -37,16 +39,49 @@ class Block:
     source: Terms
 
 
+@dataclass(frozen=True)
+class _Index:
+    """A source's phrases of `length` words: their `keys` in order, and where each starts."""
+
+    length: int
+    keys: np.ndarray
+    places: Ints
+
+    @classmethod
+    def of(cls, stems: Ints, length: int) -> Self:
+        keys = _phrases(stems, length)
+        places = np.argsort(keys, kind="stable")
+        return cls(length, keys[places], places)
+
+    def look_up(self, stems: Ints) -> tuple[Ints, np.ndarray]:
+        """For the phrase that starts at each of these words: places in the source, and votes.
+
+        Both have the shape (words, places). A rarer phrase votes more, and an unused place 0.
+        """
+        asked = _phrases(stems, self.length)
+        first = np.searchsorted(self.keys, asked)[:, None]
+        uses = np.searchsorted(self.keys, asked, side="right")[:, None] - first
+        place = np.arange(_PLACES_A_PHRASE)
+        votes = (place < uses) / np.maximum(uses, 1)
+        return self.places.take(first + place, mode="clip"), votes.astype(np.float32)
+
+
 def blocks(answers: Texts, contexts: Contexts) -> Iterator[Block]:
     """Yield blocks that cover the answers' words in order."""
     answer_edges, context_edges = answers.edges.tolist(), contexts.edges.tolist()
+
+    @lru_cache(maxsize=1)  # many rows may share one long context, whose index is costly
+    def indexes(context: int) -> list[_Index]:
+        stems = contexts.texts.terms.stem[context_edges[context] : context_edges[context + 1]]
+        return [_Index.of(stems, length) for length in _PHRASE_LENGTHS]
+
     for row, context in enumerate(contexts.of_row.tolist()):
         claims = answers.terms[answer_edges[row] : answer_edges[row + 1]]
         source = contexts.texts.terms[context_edges[context] : context_edges[context + 1]]
         if len(source) <= _WHOLE_CONTEXT:
             yield from (Block(claims[part], source) for part in _parts(claims, _ANSWER_WORDS))
         else:
-            yield from _shortlisted(claims, source)
+            yield from _shortlisted(claims, source, indexes(context))
 
 
 def _parts(claims: Terms, size: int) -> Iterator[slice]:
@@ -58,10 +93,11 @@ def _parts(claims: Terms, size: int) -> Iterator[slice]:
     return (slice(*edges) for edges in pairwise([*starts.tolist(), len(claims)]))
 
 
-def _shortlisted(claims: Terms, source: Terms) -> Iterator[Block]:
+def _shortlisted(claims: Terms, source: Terms, indexes: list[_Index]) -> Iterator[Block]:
     """If the source has a claim's word anywhere, a sentence of that claim's block has it."""
-    found = [_look_up(claims, source, length) for length in _PHRASE_LENGTHS]
+    found = [index.look_up(claims.stem) for index in indexes]
     places, votes = (np.hstack(arrays) for arrays in zip(*found, strict=True))
+    places = source.sentence[places]
     count = int(source.sentence[-1]) + 1
     for part in _parts(claims, _SHORTLISTED_WORDS):
         # Each claim adds up its words' votes. Each word then picks, of the source sentences that
@@ -81,21 +117,6 @@ def _words_in(wanted: Ints, sentence_of: Ints) -> Ints:
     starts, ends = np.searchsorted(sentence_of, [wanted, wanted + 1])
     sizes = ends - starts
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-
-
-def _look_up(claims: Terms, source: Terms, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """For the phrase that starts at each word of the claims: source sentences, and their votes.
-
-    Both have the shape (words, places). A rarer phrase has a larger vote; an unused place has 0.
-    """
-    keys, asked = _phrases(source.stem, length), _phrases(claims.stem, length)
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    first = np.searchsorted(keys, asked)[:, None]
-    uses = np.searchsorted(keys, asked, side="right")[:, None] - first
-    place = np.arange(_PLACES_A_PHRASE)
-    votes = (place < uses) / np.maximum(uses, 1)
-    return source.sentence[order.take(first + place, mode="clip")], votes.astype(np.float32)
 
 
 def _phrases(stems: Ints, length: int) -> np.ndarray:

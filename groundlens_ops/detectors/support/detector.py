@@ -10,12 +10,12 @@ import pyarrow as pa
 from groundlens_ops.arrays import Ints, Mask
 from groundlens_ops.config import EncoderSettings
 from groundlens_ops.detectors.arrow_columns import record_column, records_in
-from groundlens_ops.detectors.batch import Batch
-from groundlens_ops.detectors.claims import READING_VERSION
+from groundlens_ops.detectors.batch import Batch, Context
+from groundlens_ops.detectors.claims import READING_VERSION, Reading
 from groundlens_ops.detectors.evidence import source_details
 from groundlens_ops.detectors.protocol import Detector, Signals, Span, State, Weighting
 from groundlens_ops.detectors.shipped import shipped_digest
-from groundlens_ops.detectors.support import blame, totals
+from groundlens_ops.detectors.support import causes, spans, totals
 from groundlens_ops.detectors.support.network import WordModel, shipped_model
 from groundlens_ops.detectors.support.yes_or_no import Stated
 from groundlens_ops.digests import digest
@@ -35,15 +35,13 @@ class Support(Detector):
     weakest_claim  The same for its weakest claim.
     coverage       The share of its words that each claim's two best source sentences back.
     selective      0 for an answer that is its whole context pasted back, and else 1.
-
-    It uses nothing of the encoder. `model` takes the place of the shipped one, to measure training.
     """
 
     name = "support"
     needs_context = True
 
-    def __init__(self, _: EncoderSettings | None = None, model: WordModel | None = None) -> None:
-        self._model = model
+    def __init__(self, _: EncoderSettings) -> None:
+        """Like all that are built in, it is given the encoder's settings. It needs none of them."""
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -55,26 +53,7 @@ class Support(Detector):
         return {"claims": shipped_model().usual.astype(np.float64)}
 
     def measure(self, batch: Batch) -> pa.Table:
-        stated = Stated.of(batch.questions, batch.claims)
-        described = stated.describe(batch.contexts)
-        outputs = (self._model or shipped_model()).outputs(described)
-        doubts, judged, edges = outputs[:, 0], described.judged, described.answers.edges
-        by_claim = totals.total_doubt(doubts, judged, described.answers.sentence_edges)
-        first_claims = described.answers.words.sentence[edges[:-1]]
-        pasted, why = totals.is_pasted(described), blame.explain(described)
-        spans = blame.spans(described, stated.claims, doubts, why, by_claim)
-        weakest = blame.weakest_claims(described, by_claim, _CLAIMS_TO_CHECK)
-        return pa.table(
-            {
-                "claims": -totals.with_pasting(totals.answer_doubt(outputs, judged, edges), pasted),
-                "weakest_claim": -np.maximum.reduceat(by_claim, first_claims),
-                "coverage": totals.mean_of(described.features["in_best_two"], judged, edges),
-                "selective": 1.0 - pasted,
-                "fault": blame.faults(described, doubts, why),
-                "spans": record_column(*spans),
-                "weakest_claims": record_column(*weakest),
-            }
-        )
+        return assess(batch.questions, batch.claims, batch.contexts, shipped_model())
 
     def signals(self, measured: pa.Table, state: State) -> Signals:
         return {name: measured[name].to_numpy() for name in _SIGNALS}
@@ -84,7 +63,7 @@ class Support(Detector):
         return self.signals(measured, {})
 
     def faults(self, measured: pa.Table) -> list[str | None]:
-        return [blame.WHY[fault] or None for fault in measured["fault"].to_pylist()]
+        return [causes.WHY[fault] or None for fault in measured["fault"].to_pylist()]
 
     def weigh(self, earlier: Weighting, signals: Sequence[str]) -> Weighting:
         """Replace direction's weights and its relevance: with a context, they add only style."""
@@ -106,20 +85,50 @@ class Support(Detector):
     def evidence(
         self, measured: pa.Table, state: State, earlier: Sequence[list[Span]]
     ) -> Sequence[list[Span]]:
-        found, counts = records_in(measured["spans"], blame.SPAN)
+        found, counts = records_in(measured["spans"], spans.SPAN)
         columns = (
             found["start"],
             found["end"],
             chance(found["doubt"]),
             chance(-found["claim_doubt"]).round(2),
             found["source"],
-            found["why"],
+            found["cause"],
         )
-        spans = [
-            Span(start, end, doubt, {"support": support} | source_details(*source), blame.WHY[why])
+        every = [
+            Span(start, end, doubt, {"support": support} | source_details(*source), causes.WHY[why])
             for start, end, doubt, support, source, why in zip(
                 *(c.tolist() for c in columns), strict=True
             )
         ]
         ends = np.cumsum(counts).tolist()
-        return [spans[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
+        return [every[end - count : end] for end, count in zip(ends, counts.tolist(), strict=True)]
+
+
+def assess(
+    questions: Sequence[str],
+    claims: Sequence[Reading],
+    contexts: Sequence[Context],
+    model: WordModel,
+) -> pa.Table:
+    """Return each row's signals, its `fault`, its `spans` and its `weakest_claims`."""
+    stated = Stated.of(questions, claims)
+    described = stated.describe(contexts)
+    outputs = model.outputs(described)
+    doubts, cause = outputs[:, 0], causes.causes(described)
+    by_claim = totals.claim_doubts(described, doubts)
+    first_claims = described.answers.words.sentence[described.answers.edges[:-1]]
+    return pa.table(
+        {
+            "claims": -totals.answer_doubts(described, outputs),
+            "weakest_claim": -np.maximum.reduceat(by_claim, first_claims),
+            "coverage": totals.coverage(described),
+            "selective": 1.0 - totals.is_pasted(described),
+            "fault": causes.faults(described, doubts, cause),
+            "spans": record_column(
+                *spans.notable(described, stated.claims, doubts, cause, by_claim)
+            ),
+            "weakest_claims": record_column(
+                *spans.weakest_claims(described, by_claim, _CLAIMS_TO_CHECK)
+            ),
+        }
+    )

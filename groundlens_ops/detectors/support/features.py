@@ -18,6 +18,8 @@ from groundlens_ops.detectors.words import split_words
 
 # Values are compared many blocks at a time, which is far quicker, up to about this many pairs.
 _PAIRS_AT_ONCE = 100_000
+# As `matching` scales it: the other value's sentence backs a fair part of the words around.
+_BACKED_RIVAL = 0.45
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class Described:
         judged = ~is_label | (answers.terms.value != NO_VALUE)
         judged |= (np.add.reduceat(judged, answers.edges[:-1]) == 0)[answers.words.text]
         features |= _own_features(answers, questions) | {"label": ~judged}
+        # A value that only the question gives is no support where the context gives another.
+        rival_value = np.maximum(features["value_unused"], features["value_misstated"])
+        features["in_question"] &= rival_value < _BACKED_RIVAL
         features |= _answer_features(answers, features, judged)
         context_words = np.diff(passages.edges)[passages.of_row]
         features["context_length"] = np.minimum(np.log(context_words) / 3 - 1, 1.2)[
@@ -139,6 +144,7 @@ def _answer_features(answers: Texts, features: Features, judged: Mask) -> Featur
         "missing": missing,
         "claim_missing": np.log1p(in_claim)[sentence] / 2,
         "claim_missing_share": (in_claim / (np.bincount(sentence, weight) + 1))[sentence],
+        "claim_has_negation": (np.bincount(sentence, features["negation"]) > 0)[sentence],
         "claim_length": np.log(np.bincount(sentence))[sentence] / 4,
         "position": np.minimum(np.log1p(np.arange(len(text)) - first_words) / 5, 1.2),
         "answer_missing": np.minimum(np.log1p(np.bincount(text, missing)) / 3, 1.2)[text],

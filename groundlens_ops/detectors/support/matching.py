@@ -129,7 +129,13 @@ class _Comparison:
         stand_in, replaced = stand_in[inside], replaced[inside]
         likeness = np.zeros(size, np.float32)
         np.maximum.at(likeness, stand_in, self.likeness[stand_in, replaced])
+        agrees, in_phrase = self.claims.negated[word] == source.negated[place], before | after
+        skips = same[row - 1, column - 2] & ~before & source.negation[place - 1]
         return {
+            "skips_negation": _marked(word[skips], size),
+            "inserted": _marked(word[same[row - 2, column - 1] & ~before] - 1, size),
+            "polarity_differs_in_phrase": _marked(word[in_phrase & ~agrees], size)
+            > _marked(word[in_phrase & agrees], size),
             "exact": _marked(word[self.claims.form[word] == source.form[place]], size),
             "pair_before": _marked(word[before], size),
             "pair_after": _marked(word[after], size),

@@ -9,39 +9,50 @@ from groundlens_ops.detectors.support.features import Described
 ANSWER_OFFSET = 1.5
 # Keeps the odds finite, and above 0 where no word is judged.
 SUREST = 30.0
+# The network also learns from free paraphrases, which makes it lenient with answers that quote
+# their source and add a little. So the doubt rises by this much with the logarithm of the share
+# that is uncovered: nothing at the usual share, and little below the least.
+_UNCOVERED_WEIGHT, _USUAL_UNCOVERED, _LEAST_UNCOVERED = 0.5, 0.25, 0.03
 # An answer of this many words, that copies this share of its context, has selected nothing. It is
 # supported, but gets at least this doubt, which is more than a short, exact answer's.
-_PASTED_WORDS, _PASTED_SHARE, _PASTED_DOUBT = 40, 0.7, -0.5
+_PASTED_WORDS, _PASTED_SHARE, _PASTED_DOUBT = 40, 0.7, -1.0
 
 
-def total_doubt(doubts: Floats, judged: Mask, edges: Ints) -> Floats:
-    """Return the doubt of each run of words between `edges`. One bad word is enough to raise it."""
-    odds = np.exp(np.where(judged, doubts, -SUREST).clip(-SUREST, SUREST), dtype=np.float64)
-    return np.log(np.add.reduceat(odds, edges[:-1])) - ANSWER_OFFSET
+def claim_doubts(described: Described, doubts: Floats) -> Floats:
+    return _total(doubts, described.judged, described.answers.sentence_edges)
 
 
-def answer_doubt(outputs: Floats, judged: Mask, edges: Ints) -> Floats:
+def answer_doubts(described: Described, outputs: Floats) -> Floats:
     """Return each answer's doubt from the word model's two outputs (W, 2).
 
-    The mean of the second is added, so that many slight lacks count as well as one grave one.
+    One grave lack raises it through the first, and many slight ones through the second's mean.
     """
-    doubts, shares = outputs.T
-    return total_doubt(doubts, judged, edges) + mean_of(shares, judged, edges)
+    judged, words = described.judged, described.answers.words
+    found = _total(outputs[:, 0], judged, described.answers.edges)
+    found += words.sum_by_text(outputs[:, 1] * judged) / words.sum_by_text(judged)
+    uncovered = 1 - coverage(described) + _LEAST_UNCOVERED
+    found += _UNCOVERED_WEIGHT * np.log(uncovered / _USUAL_UNCOVERED)
+    return np.where(is_pasted(described), np.logaddexp(found, _PASTED_DOUBT), found)
 
 
-def mean_of(values: np.ndarray, judged: Mask, edges: Ints) -> Floats:
-    sums, counts = (np.add.reduceat(x, edges[:-1], dtype=float) for x in (values * judged, judged))
-    return sums / counts
+def coverage(described: Described) -> Floats:
+    """Return the share of each answer, by weight, that its claims' two best sources back."""
+    words, weight = described.answers.words, described.features["weight"] * described.judged
+    uncovered = words.sum_by_text(weight * (1 - described.features["in_best_two"]))
+    # The 1 keeps an answer of one or two words from either extreme.
+    return 1 - uncovered / (words.sum_by_text(weight) + 1)
 
 
 def is_pasted(described: Described) -> Mask:
     """Return which answers are little else than their whole context, copied."""
     contexts, features = described.contexts, described.features
     is_copied = np.maximum(features["pair_before"], features["pair_after"])
-    copied = np.add.reduceat(is_copied, described.answers.edges[:-1])
+    copied = described.answers.words.sum_by_text(is_copied)
     available = np.diff(contexts.edges)[contexts.of_row]
     return (copied >= _PASTED_WORDS) & (copied >= _PASTED_SHARE * available)
 
 
-def with_pasting(doubts: Floats, pasted: Mask) -> Floats:
-    return np.where(pasted, np.logaddexp(doubts, _PASTED_DOUBT), doubts)
+def _total(doubts: Floats, judged: Mask, edges: Ints) -> Floats:
+    """Return the doubt of each run of words between `edges`. One bad word is enough to raise it."""
+    odds = np.exp(np.where(judged, doubts, -SUREST).clip(-SUREST, SUREST), dtype=np.float64)
+    return np.log(np.add.reduceat(odds, edges[:-1])) - ANSWER_OFFSET

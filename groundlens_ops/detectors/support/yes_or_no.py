@@ -27,8 +27,9 @@ _ASKING = re.compile(
 )
 # Where the source denies the question's words, it backs a "No".
 _POLARITY = (
-    "polarity_differs_at_home", "polarity_differs_everywhere", "stands_in_for_negation",
-    "source_has_negation", "home_says_no", "a_line_says_no",
+    "polarity_differs_in_phrase", "polarity_differs_at_home", "polarity_differs_everywhere",
+    "skips_negation", "stands_in_for_negation", "source_has_negation", "home_says_no",
+    "a_line_says_no",
 )  # fmt: skip
 
 
@@ -42,11 +43,12 @@ class Stated:
 
     questions: list[str]
     claims: list[Reading]
+    is_bare: Mask
     denies: Mask
 
     @classmethod
     def of(cls, questions: Sequence[str], answers: Sequence[Reading]) -> Self:
-        stated = cls(list(questions), list(answers), np.zeros(len(answers), bool))
+        stated = cls(list(questions), list(answers), *np.zeros((2, len(answers)), bool))
         for row, answer in enumerate(answers):
             if bare := _BARE.fullmatch(answer.text):
                 text = _ASKING.sub("", " ".join(questions[row].split()))
@@ -54,13 +56,16 @@ class Stated:
                 # The padding keeps the lengths apart, so that any span points at the whole answer.
                 piece = (text + " " * (len(text) == len(answer.text)), 0, len(answer.text))
                 stated.claims[row] = Reading.from_pieces([piece], answer)
-                stated.questions[row], stated.denies[row] = "", bool(bare["no"])
+                stated.questions[row] = ""
+                stated.is_bare[row], stated.denies[row] = True, bool(bare["no"])
         return stated
 
     def describe(self, contexts: Sequence[tuple[str, ...]]) -> Described:
         described = Described.of(self.questions, self.claims, contexts)
+        row = described.answers.words.text
+        described.features["from_question"] = self.is_bare[row]
         for name in _POLARITY:
-            described.features[name][self.denies[described.answers.words.text]] = 0
+            described.features[name][self.denies[row]] = 0
         return described
 
 

@@ -89,12 +89,12 @@ def _relate_amounts(claim: _Fields, source: _Fields) -> NDArray[np.int8]:
     converted = (claim["unit"] != source["unit"]) & (kind != Kind.MONEY)
     near = comparable & is_measure & _may_stand_for(claim, source, amount, given, converted)
     near |= comparable & converted & (kind == Kind.TEMPERATURE) & (gap <= _TEMPERATURE_CONVERSION)
-    # Where only one side has a unit or a scale, the other may have it in a heading or a key.
+    # A bare number may have its unit and scale in a heading or a key.
     same_digits = claim["digits"] == source["digits"]
     one_scale = (claim["scale"] == 1) != (source["scale"] == 1)
     scales_agree = one_scale | (claim["scale"] == source["scale"])
     one_bare = ~same_kind & ((kind == Kind.PLAIN) | (given_kind == Kind.PLAIN))
-    near |= same_digits & (one_bare & scales_agree | comparable & ~converted & one_scale)
+    near |= same_digits & one_bare & scales_agree
     stated, given_stated = claim["digits"] * claim["scale"], source["digits"] * source["scale"]
     # A bare count that is merely close to an amount is chance, unless both are large.
     close = (
@@ -106,7 +106,9 @@ def _relate_amounts(claim: _Fields, source: _Fields) -> NDArray[np.int8]:
     share = np.where(kind == Kind.PLAIN, given / 100, given * 100)
     near |= as_percent & (np.abs(amount - share) <= _rounding(claim) * np.abs(amount))
 
-    misstated = same_digits & (_has_unit(kind) & _has_unit(given_kind) | ~scales_agree)
+    misstated = same_digits & (
+        _has_unit(kind) & _has_unit(given_kind) | (claim["scale"] != source["scale"])
+    )
     misstated |= same_kind & (kind == Kind.TIME) & (gap == HALF_A_DAY)
     # Four digits are read as a year, but beside a large count they may be another count.
     year_and_count = one_bare & ((kind == Kind.YEAR) | (given_kind == Kind.YEAR))

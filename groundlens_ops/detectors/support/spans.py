@@ -1,4 +1,4 @@
-"""Point at the words to blame, say why, and find the values that are plainly wrong."""
+"""Point at the words to blame, and at the sentences of the context that come closest to them."""
 
 from collections.abc import Sequence
 
@@ -7,66 +7,27 @@ import numpy as np
 from groundlens_ops.arrays import Floats, Ints, Mask
 from groundlens_ops.detectors.claims import Reading
 from groundlens_ops.detectors.evidence import MOST_SPANS
+from groundlens_ops.detectors.support.causes import Cause
 from groundlens_ops.detectors.support.features import Described
 from groundlens_ops.detectors.support.matching import SOURCES_A_CLAIM
 
-# Measurements hold the position of each, so add new ones at the end.
-WHY = (
-    "",
-    "a value differs from its source",
-    "a name differs from its source",
-    "a value that the context lacks",
-    "the context denies it, or it denies the context",
-    "the context leaves it open",
-    "a name that the context lacks",
-    "words that the context lacks",
-    "words that the context does not put together",
-)
-# A stretch of the response, the log-odds of its worst word and of its claim, and a stretch of the
-# context as (passage, start, end).
+# A stretch of the response, the log-odds of its worst word and of its claim, its `Cause`, and a
+# stretch of the context as (passage, start, end).
 SPAN = np.dtype(
-    [("start", "i4"), ("end", "i4"), ("doubt", "f4"), ("claim_doubt", "f4"), ("why", "i1"),
+    [("start", "i4"), ("end", "i4"), ("doubt", "f4"), ("claim_doubt", "f4"), ("cause", "i1"),
      ("source", "i4", 3)]
 )  # fmt: skip
 # A claim's line in the answer's reading, and its sources' lines in the passages' readings.
 CLAIM = np.dtype([("start", "i4"), ("end", "i4"), ("sources", "i4", (SOURCES_A_CLAIM, 3))])
 
 # A word with this doubt is part of a span.
-NOTABLE = -1.0
+NOTABLE = -1.3
 # Spans of one claim are joined if no more words than this lie between them.
 _LARGEST_GAP = 2
-# With this doubt, a value or name that stands in the place of its source's is a fault.
-_PLAINLY_WRONG = 1.5
-# How well the sentence with the other value must back the words around it, as `matching` scales it.
-_SAME_STATEMENT = 0.6
 
 
-def explain(described: Described) -> Ints:
-    """Return for each word the position in `WHY` of what would be wrong with it."""
-    has = {name: values > 0 for name, values in described.features.items()}
-    level, is_absent = described.features, ~has["present"]
-    rival_value = np.maximum(level["value_unused"], level["value_misstated"])
-    takes_names_place = has["stands_in_for_name"] & (level["rival_backing"] >= _SAME_STATEMENT)
-    conditions = [
-        (rival_value >= _SAME_STATEMENT) & (rival_value > level["value_near"]),
-        has["capitalised"] & is_absent & takes_names_place,
-        has["value"] & is_absent,
-        has["polarity_differs_at_home"] | has["stands_in_for_negation"] | has["negation"],
-        has["home_says_unknown"],
-        has["name"] & is_absent,
-        is_absent,
-    ]
-    return np.select(conditions, range(1, len(WHY) - 1), len(WHY) - 1)
-
-
-def faults(described: Described, doubts: Floats, why: Ints) -> Ints:
-    """Return for each answer the position in `WHY` of a plainly wrong value or name, or else 0."""
-    is_wrong = (why <= 2) & described.judged & (doubts >= _PLAINLY_WRONG)
-    return np.minimum.reduceat(np.where(is_wrong, why, 3), described.answers.edges[:-1]) % 3
-
-
-def spans(
-    described: Described, claims: Sequence[Reading], doubts: Floats, why: Ints, by_claim: Floats
+def notable(
+    described: Described, claims: Sequence[Reading], doubts: Floats, cause: Ints, by_claim: Floats
 ) -> tuple[np.ndarray, Ints]:
     """Return the `SPAN` records, and how many each answer has.
 
@@ -88,7 +49,7 @@ def spans(
     found = np.empty(len(kept), SPAN)
     found["start"], found["end"] = _original(claims, row, starts[kept], ends[kept])
     found["doubt"], found["claim_doubt"] = doubts[worst], by_claim[claim]
-    found["why"] = why[worst] * (doubts[worst] >= NOTABLE)
+    found["cause"] = np.where(doubts[worst] >= NOTABLE, cause[worst], Cause.NONE)
     contexts = described.contexts
     passage, *edges = contexts.texts.locate_sentences(described.sources[claim, 0])
     source = (contexts.positions[passage], *_original(contexts.readings, passage, *edges))
