@@ -14,16 +14,15 @@ from training.dataset import UNLABELLED, Dataset
 
 NETWORKS, _WIDTH = 4, 32
 _STEPS, _ROWS_A_STEP = 2500, 48
-_LEARNING_RATE, _WEIGHT_DECAY = 1.2e-2, 0.2
+_LEARNING_RATE, _WEIGHT_DECAY = 1.2e-2, 0.25
 # There are few real errors, and a network would soon know them by their very words.
-_OWN_VECTOR_DROPOUT, _DROPOUT = 0.3, 0.1
+_OWN_VECTOR_DROPOUT, _DROPOUT = 0.5, 0.1
 # Of the rows in a step, by their kind. The made-up ones have the rest.
 _SHARES = {
-    "qa": 0.19, "summary": 0.11, "data2txt": 0.05, "begin": 0.27, "summedits": 0.07,
-    "written": 0.07,
+    "qa": 0.16, "summary": 0.1, "data2txt": 0.04, "begin": 0.3, "summedits": 0.07, "written": 0.09,
 }  # fmt: skip
 # How much the words' labels count, against the rows'.
-_WORD_LOSS = 4.0
+_WORD_LOSS = 5.0
 
 
 class Network(torch.nn.Module):

@@ -16,14 +16,14 @@ NAME = re.compile(r"(?<=[a-z,] )(?!The\b)[A-Z][a-z]{2,}")
 _START, _END, _KIND = map((VALUE.names or ()).index, ("start", "end", "kind"))
 _AUXILIARY = re.compile(r"\b(?:is|are|was|were|can|will|should|has|have|had|does|do|did|must) ")
 _NEGATION = re.compile(r"\b(?:not|never|no) (?!only)|(?<=[sdeo])n['’]t\b(?<!won.t)|(?<=can)not")
-# Any word of a line is an error in the place of another.
-_ALTERNATIVES = [
-    line.split()
-    for line in """
+# Any word between two bars or line ends is an error in the place of another.
+_OTHER_MEASURES = """
     thousand million billion trillion|seconds minutes hours days weeks months years
-    second minute hour day week month year|miles feet inches meters kilometers|pounds grams ounces
+    minute hour day week month year|miles feet inches meters kilometers|pounds grams ounces
     cups tablespoons teaspoons|dollars euros percent|two three four five six seven eight nine ten
     twelve fifteen twenty thirty forty fifty ninety|January February April June July October
+"""
+_OPPOSITES = """
     Monday Tuesday Wednesday Thursday Friday Saturday Sunday|before after|more less|most least
     increase decrease|increased decreased|increases decreases|high low|higher lower|large small
     above below|first last|early late|always never|with without|include exclude|includes excludes
@@ -32,10 +32,7 @@ _ALTERNATIVES = [
     possible impossible|available unavailable|legal illegal|required optional|up down|buy sell
     maximum minimum|start end|rose fell|strong weak|older younger|public private|free paid
     daily weekly monthly yearly|mother father|he she|his her|add remove|profit loss|likely unlikely
-    """.replace("|", "\n")
-    .strip()
-    .splitlines()
-]
+"""
 
 
 def values_in(text: str) -> list[tuple[int, int, int]]:
@@ -74,7 +71,7 @@ def wrong_unit(example: Example, _: Sequence[Example], rng: Random) -> Example |
     """Another scale, unit or number word."""
     for start, end, _kind in _shuffled(values_in(example.marked), rng):
         old = example.marked[start:end]
-        new = f"${old[:-1]}" if old.endswith("%") else _alternative(old, rng)
+        new = f"${old[:-1]}" if old.endswith("%") else _alternative(old, rng, _OTHER_MEASURES)
         new = new or (f"{old[1:]}%" if re.fullmatch(r"\$\d\d?", old) else None)
         if new and new not in example.context and _is_sourced(example, start, end):
             return _put(example, start, end, new)
@@ -137,7 +134,7 @@ def added_negation(example: Example, _: Sequence[Example], rng: Random) -> Examp
 
 def opposite(example: Example, _: Sequence[Example], rng: Random) -> Example | None:
     for found in _shuffled(list(re.finditer(r"\w+", example.marked)), rng):
-        if (new := _alternative(found[0], rng)) and _is_sourced(example, *found.span()):
+        if (new := _alternative(found[0], rng, _OPPOSITES)) and _is_sourced(example, *found.span()):
             return _put(example, found.start(), found.end(), new)
     return None
 
@@ -191,10 +188,10 @@ def _put(example: Example, start: int, end: int, new: str) -> Example:
     return replace(example, marked=marked, grounded=False)
 
 
-def _alternative(text: str, rng: Random) -> str | None:
+def _alternative(text: str, rng: Random, lines: str) -> str | None:
     """Replace one word of the text by one that it excludes."""
     for word in _shuffled(re.findall(r"[A-Za-z]+", text), rng):
-        for line in _ALTERNATIVES:
+        for line in map(str.split, re.split(r"[|\n]", lines)):
             if word in line:
                 return text.replace(word, rng.choice([other for other in line if other != word]), 1)
     return None

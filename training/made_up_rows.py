@@ -13,8 +13,8 @@ from training.made_up_styles import STYLES, in_another_language, in_style
 _BY_NAME = {corruption.__name__: corruption for corruption in CORRUPTIONS}
 # How often each kind of error is made, against the others. The subtle ones need more examples.
 KINDS = dict.fromkeys([*_BY_NAME, "unsourced"], 1.0) | {
-    "source_cut": 2.5, "record": 1.5, "twins": 1.5, "dropped_negation": 2.0, "wrong_name": 1.5,
-    "moved_value": 1.5, "shuffled": 0.6, "bare": 0.4,
+    "source_cut": 2.5, "record": 2.0, "twins": 1.5, "dropped_negation": 2.0, "wrong_name": 1.5,
+    "moved_value": 1.5, "shuffled": 0.6, "bare": 0.6,
 }  # fmt: skip
 _ENGLISH_ONLY = {"dropped_negation", "added_negation", "wrong_unit", "record", "bare"}
 _ATTEMPTS = 200

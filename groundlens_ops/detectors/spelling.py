@@ -13,6 +13,7 @@ TRAITS = np.dtype(
     [
         ("form", "u4"),  # a hash of the word without case and accents; see `joined_form`
         ("shift", "u4"),
+        ("initial", "u4"),  # the `form` of its first letter
         ("stem", "u4"),  # the same without an English ending
         ("prefix", "u4"),  # the start of the stem, which stands in for a stemmer in any language
         ("entry", "i4"),  # in the lexicon
@@ -76,6 +77,7 @@ def traits_of(word: str) -> bytes:
     record = (
         form,
         pow(_BASE, len(bare), _MODULUS),
+        ord(bare[:1] or " "),
         zlib.crc32(stem.encode()),
         zlib.crc32(prefix.encode()),
         entry,
@@ -88,8 +90,13 @@ def traits_of(word: str) -> bytes:
     return np.array(record, TRAITS).tobytes()
 
 
-def joined_form(first: np.ndarray, second: np.ndarray, second_shift: np.ndarray) -> np.ndarray:
-    """Return the `form` that two words have when written as one, as "take out" and "takeout"."""
+def joined_form(
+    first: np.ndarray, second: np.ndarray, second_shift: np.ndarray | int = _BASE
+) -> np.ndarray:
+    """Return the `form` that two words have when written as one, as "take out" and "takeout".
+
+    Without its shift, the second is one letter.
+    """
     return first * second_shift + second
 
 

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import groundlens_ops
+from groundlens_ops.config import EncoderSettings
 from groundlens_ops.detectors.batch import Batch
 from groundlens_ops.detectors.claims import Reading, read_answer
 from groundlens_ops.detectors.evidence import MOST_SPANS, evidence_json
@@ -33,7 +34,7 @@ def judge(rows):
     claims = [found if (found := read_answer(text)).text else Reading(text) for text in responses]
     unused = np.zeros(len(rows))  # it needs nothing of the encoder
     batch = Batch(pa.table({}), questions, responses, claims, contexts, *[unused] * 4)
-    support = Support()
+    support = Support(EncoderSettings())
     measured = support.measure(batch)
     spans = support.evidence(measured, {}, [[] for _ in rows])
     return pd.DataFrame(support.signals(measured, {})).assign(

@@ -38,9 +38,10 @@ WHY = {
 
 # A plain error is a fault if the word model gives the word at least this doubt too. Up to 2% of
 # verified answers have such a fault.
-_FAULT_DOUBTS = {Cause.OTHER_VALUE: 0.0, Cause.OTHER_NAME: -0.5, Cause.TURNED_AROUND: -1.5}
-# How well a source sentence backs the words around one, or a whole claim, to be the same statement.
-_SAME_NEIGHBOURHOOD, _SAME_CLAIM = 0.6, 0.75
+_FAULT_DOUBTS = {Cause.OTHER_VALUE: 0.0, Cause.OTHER_NAME: 0.0, Cause.TURNED_AROUND: -1.5}
+# How well a source sentence must back the words around one, or a whole claim, to be the same
+# statement. It takes the last where no phrase shows the very place of a negation.
+_SAME_NEIGHBOURHOOD, _SAME_CLAIM, _SAME_WORDS = 0.6, 0.75, 0.85
 
 
 def causes(described: Described) -> Ints:
@@ -50,13 +51,16 @@ def causes(described: Described) -> Ints:
     is_absent, in_copy = ~has["present"], level["rival_backing"] >= _SAME_NEIGHBOURHOOD
     rival_value = np.maximum(level["value_unused"], level["value_misstated"])
     replaces_value = has["value"] & has["stands_in_for_value"] & ~has["triple"] & in_copy
+    # Any two counts can be compared, so one must stand right in the other's place.
+    other_value = (rival_value > level["value_near"]) & ~has["plain_number"] | replaces_value
     turned = has["skips_negation"] | has["negation"] & has["inserted"]
-    differs = has["polarity_differs_in_phrase"] | has["polarity_differs_everywhere"]
-    # A word's polarity may differ just because the negation stands a little further from it.
-    turned |= differs & (has["claim_has_negation"] != has["source_has_negation"])
+    turned |= (
+        has["polarity_differs_everywhere"]
+        & (has["claim_has_negation"] != has["source_has_negation"])
+        & (level["claim_in_best_source"] >= _SAME_WORDS)
+    )
     conditions = {
-        Cause.OTHER_VALUE: (rival_value >= _SAME_NEIGHBOURHOOD)
-        & ((rival_value > level["value_near"]) | replaces_value),
+        Cause.OTHER_VALUE: other_value & (rival_value >= _SAME_NEIGHBOURHOOD),
         Cause.OTHER_NAME: has["capitalised"] & has["stands_in_for_name"] & ~has["triple"] & in_copy,
         Cause.TURNED_AROUND: turned & (level["claim_in_best_source"] >= _SAME_CLAIM),
         Cause.NEW_VALUE: has["value"] & is_absent,

@@ -61,11 +61,7 @@ class Described:
         # A value that only the question gives is no support where the context gives another.
         rival_value = np.maximum(features["value_unused"], features["value_misstated"])
         features["in_question"] &= rival_value < _BACKED_RIVAL
-        features |= _answer_features(answers, features, judged)
-        context_words = np.diff(passages.edges)[passages.of_row]
-        features["context_length"] = np.minimum(np.log(context_words) / 3 - 1, 1.2)[
-            answers.words.text
-        ]
+        features |= _claim_features(answers, features, judged)
         return cls(answers, passages, features, np.concatenate(sources), judged)
 
     def matrix(self, names: Sequence[str]) -> Floats:
@@ -129,28 +125,23 @@ def _own_features(answers: Texts, questions: Sequence[str]) -> Features:
     }
 
 
-def _answer_features(answers: Texts, features: Features, judged: Mask) -> Features:
-    """How does the whole answer fare? A free paraphrase lacks many words, and a copy lacks none."""
-    text, sentence = answers.words.text, answers.words.sentence
+def _claim_features(answers: Texts, features: Features, judged: Mask) -> Features:
+    """How much does the word's claim lack, and is the answer English, with its words in order?
 
-    def mean(values: np.ndarray, weights: np.ndarray) -> Floats:
-        return (np.bincount(text, values * weights) / np.bincount(text, weights))[text]
-
-    weight = features["weight"] * judged
+    Nothing else describes the whole answer or the context's length. With such features a network
+    learns to tell its training sets apart, and does far worse on any other.
+    """
+    words, weight = answers.words, features["weight"] * judged
     missing = weight * (1 - np.maximum(features["in_context"], features["in_question"]))
-    in_claim = np.bincount(sentence, missing)
-    first_words = answers.edges[text]
+    in_claim, sentence = np.bincount(words.sentence, missing), words.sentence
+    unknown = words.sum_by_text(features["unknown"]) / words.sum_by_text()
+    # The added words keep a short answer from seeming disordered by chance.
+    fluency = words.sum_by_text(features["fluency"]) / (words.sum_by_text() + 5)
     return {
         "missing": missing,
         "claim_missing": np.log1p(in_claim)[sentence] / 2,
         "claim_missing_share": (in_claim / (np.bincount(sentence, weight) + 1))[sentence],
         "claim_has_negation": (np.bincount(sentence, features["negation"]) > 0)[sentence],
-        "claim_length": np.log(np.bincount(sentence))[sentence] / 4,
-        "position": np.minimum(np.log1p(np.arange(len(text)) - first_words) / 5, 1.2),
-        "answer_missing": np.minimum(np.log1p(np.bincount(text, missing)) / 3, 1.2)[text],
-        "answer_present": mean(features["present"], weight),
-        "answer_pairs": mean(features["pair_before"], judged),
-        "answer_in_best_two": mean(features["in_best_two"], weight),
-        "answer_unknown": mean(features["unknown"], judged),
-        "answer_length": np.minimum(np.log(np.bincount(text, judged)) / 5, 1.2)[text],
+        "answer_unknown": unknown[words.text],
+        "answer_disorder": np.clip(-6 * fluency, 0, 1)[words.text],
     }

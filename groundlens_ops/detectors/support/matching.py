@@ -29,6 +29,8 @@ _REACH = 6.0
 _PLACES = np.arange(384)
 _NEARNESS = np.exp(-abs(_PLACES[:, None] - _PLACES) / _REACH).astype(np.float32)
 np.fill_diagonal(_NEARNESS, 0.0)
+# How many words each column of `Terms.joined` stands for.
+_JOINED_WORDS = np.array([2, 2, 3])
 # Keeps a share defined, and low, where there are hardly any words to take it of.
 _PRIOR_WEIGHT = 0.2
 
@@ -103,12 +105,13 @@ class _Comparison:
     def _same_words(self) -> Mask:
         claims, source = self.claims, self.source
         same = claims.stem[:, None] == source.stem
-        # Either side may write as two words what the other writes as one.
-        split_in_source = claims.form[:, None] == source.joined
-        split_in_claim = claims.joined[:, None] == source.form
-        same |= split_in_source | split_in_claim
-        same[:, 1:] |= split_in_source[:, :-1]
-        same[1:] |= split_in_claim[:-1]
+        # Either side may write as several words what the other writes as one, or by its initials.
+        for whole, parts, marks in ((claims, source, same), (source, claims, same.T)):
+            hits = np.flatnonzero(whole.form[:, None] == parts.joined.ravel())
+            if len(hits):
+                word, first, kind = np.unravel_index(hits, (len(whole), *parts.joined.shape))
+                last = np.minimum(first + _JOINED_WORDS[kind], len(parts)) - 1
+                marks[word, first] = marks[word, (first + last) // 2] = marks[word, last] = True
         # A value is compared as a value, except with words that the source did not mean as one.
         same[self.own_values[:, None], self.source_values] = self.relations >= Relation.NEAR
         return same

@@ -41,7 +41,8 @@ _VERDICT = re.compile(r": (yes|no|unknown)$", re.MULTILINE)
 class Terms:
     """What matching needs of each word. The first five are its `TRAITS`.
 
-    joined    The `form` of the word and the next one, written as one.
+    joined    (W, 3) The `form` of the word and the next one written as one, and those of the
+              initials of two and of three words from it on. 0 where there is none.
     value     The position of the value that the word is part of, or `NO_VALUE`.
     negated   Whether a negation, or its line's verdict, denies it.
     """
@@ -179,15 +180,29 @@ def _terms(words: Words, value: Ints, verdict: Ints) -> Terms:
     last_negation = np.maximum.accumulate(np.where(negation, place, -1))
     last_pause = np.maximum.accumulate(place * words.after_pause)
     negated = (last_negation >= last_pause) & (place - last_negation <= _NEGATION_REACH)
-    form = copied["form"]
     return Terms(
         **copied,
-        joined=joined_form(form, np.roll(form, -1), np.roll(traits["shift"], -1))
-        * ~np.roll(words.after_pause, -1),
+        joined=_joined(words),
         sentence=words.sentence,
         value=value,
         is_name=words.is_name & ~is_value,
         negation=negation,
         negated=negated | (verdict == Verdict.NO),
         verdict=verdict,
+    )
+
+
+def _joined(words: Words) -> Ints:
+    def ahead(trait: str, steps: int) -> np.ndarray:
+        return np.roll(words.traits[trait], -steps)
+
+    def in_name(steps: int) -> Mask:
+        return ahead("capitalised", steps) & (np.roll(words.sentence, -steps) == words.sentence)
+
+    compound = joined_form(ahead("form", 0), ahead("form", 1), ahead("shift", 1))
+    of_two, are_two = joined_form(ahead("initial", 0), ahead("initial", 1)), in_name(0) & in_name(1)
+    of_three = joined_form(of_two, ahead("initial", 2))
+    no_pause = ~np.roll(words.after_pause, -1)
+    return np.column_stack(
+        [compound * no_pause, of_two * are_two, of_three * (are_two & in_name(2))]
     )
