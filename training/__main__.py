@@ -81,7 +81,7 @@ def _usual_scores(real: list[Example]) -> Floats:
     _, kind, counts = np.unique(kinds, return_inverse=True, return_counts=True)
     found = np.concatenate(scores)
     # An answer with a fault is always flagged, so it takes up its share of the budget.
-    found[np.isnan(found)] = np.nanmin(found)
+    found[np.isnan(found)] = np.nanquantile(found, 0.005)
     order = np.argsort(found)
     shares = np.cumsum(1 / counts[kind[order]]) / len(counts)
     levels = np.arange(1, _USUAL_SCORES + 1) / (_USUAL_SCORES + 1)

@@ -48,7 +48,9 @@ def other_digits(text: str, rng: Random) -> str:
     found = rng.choice(numbers[:2])
     old = int(found[0][:15])
     if 1500 < old < 2100:
-        new = old + rng.choice([-1, 1]) * rng.randint(1, 12)
+        new = old + rng.choice([-1, 1]) * rng.randint(1, 12) * (10 if text.endswith("s") else 1)
+    elif old <= 31 and re.search(r"[A-Z][a-z]{2}", text):  # perhaps a day of the month
+        new = (old + rng.randint(0, 20)) % 28 + 1
     else:
         new = rng.choice([old + rng.randint(1, max(old, 5)), old * rng.randint(2, 5), old // 2])
     return (

@@ -17,7 +17,7 @@ from groundlens_ops.detectors.arrow_columns import vector_column, vectors_in
 from groundlens_ops.detectors.batch import Batch
 from groundlens_ops.detectors.claims import is_echo
 from groundlens_ops.detectors.protocol import Detector, Signals, State, Weighting
-from groundlens_ops.detectors.word_order import is_scrambled
+from groundlens_ops.detectors.word_order import OUT_OF_ORDER, is_scrambled
 from groundlens_ops.detectors.words import Words, split_words
 from groundlens_ops.encoding import load_encoder
 from groundlens_ops.geometry import heldout, indices, vmf
@@ -88,7 +88,7 @@ class Direction(Detector):
 
     def faults(self, measured: pa.Table) -> np.ndarray:
         faults = np.full(len(measured), None)
-        faults[measured["scrambled"].to_numpy()] = "the words are out of order"
+        faults[measured["scrambled"].to_numpy()] = OUT_OF_ORDER
         faults[measured["repeats_question"].to_numpy() | PairVectors(measured).is_echo] = (
             "the answer repeats the question"
         )

@@ -16,10 +16,11 @@ PAUSE, _NAME, _NUMBER, _FIRST_SHAPE = 0, _COMMON_WORDS + 1, _COMMON_WORDS + 2, _
 KINDS = _FIRST_SHAPE + len(SHAPES) + 1
 # The table holds its logarithms as whole numbers of these steps.
 STEP = 0.25
+OUT_OF_ORDER = "the words are out of order"
 # The table judges only prose, of which the commonest words make up more than this.
 _LEAST_COMMON_SHARE = 0.2
 # A text is scrambled if its fluency adds up to less than the first, and the second for each word.
-_SCRAMBLED_TOTAL, _SCRAMBLED_MEAN = -5.0, 0.05
+_SCRAMBLED_TOTAL, _SCRAMBLED_MEAN = -7.5, 0.05
 
 
 def fluency(words: Words) -> Floats:
@@ -31,11 +32,14 @@ def fluency(words: Words) -> Floats:
     return _table()[before, kind] + pause_follows * _table()[kind, PAUSE]
 
 
-def is_scrambled(words: Words) -> Mask:
-    """Return which texts are English words in no order that English has."""
+def is_scrambled(words: Words, total: float = _SCRAMBLED_TOTAL) -> Mask:
+    """Return which texts are English words in no order that English has.
+
+    A caller with other grounds for suspicion may raise the `total` that their fluency stays under.
+    """
     count = words.sum_by_text()
     is_english = words.sum_by_text(is_common(words)) >= _LEAST_COMMON_SHARE * count
-    least = _SCRAMBLED_TOTAL + _SCRAMBLED_MEAN * count
+    least = total + _SCRAMBLED_MEAN * count
     return is_english & (words.sum_by_text(fluency(words)) < least)
 
 

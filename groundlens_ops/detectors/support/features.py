@@ -59,8 +59,9 @@ class Described:
         judged |= (np.add.reduceat(judged, answers.edges[:-1]) == 0)[answers.words.text]
         features |= _own_features(answers, questions) | {"label": ~judged}
         # A value that only the question gives is no support where the context gives another.
-        rival_value = np.maximum(features["value_unused"], features["value_misstated"])
-        features["in_question"] &= rival_value < _BACKED_RIVAL
+        rival_value = np.maximum(features["value_other"], features["value_misstated"])
+        replaces_value = features["value"] & (features["stands_in_for_value"] > 0)
+        features["in_question"] &= (rival_value < _BACKED_RIVAL) & ~replaces_value
         features |= _claim_features(answers, features, judged)
         return cls(answers, passages, features, np.concatenate(sources), judged)
 

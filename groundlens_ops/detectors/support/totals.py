@@ -13,6 +13,9 @@ SUREST = 30.0
 # their source and add a little. So the doubt rises by this much with the logarithm of the share
 # that is uncovered: nothing at the usual share, and little below the least.
 _UNCOVERED_WEIGHT, _USUAL_UNCOVERED, _LEAST_UNCOVERED = 0.5, 0.25, 0.03
+# Nor does a short answer have enough words to add up to much. One that lacks more than this share
+# of its words is no paraphrase, and gains up to this doubt.
+_MOSTLY, _ALL_MISSING_DOUBT = 0.7, 4.0
 # An answer of this many words, that copies this share of its context, has selected nothing. It is
 # supported, but gets at least this doubt, which is more than a short, exact answer's.
 _PASTED_WORDS, _PASTED_SHARE, _PASTED_DOUBT = 40, 0.7, -1.0
@@ -30,17 +33,19 @@ def answer_doubts(described: Described, outputs: Floats) -> Floats:
     judged, words = described.judged, described.answers.words
     found = _total(outputs[:, 0], judged, described.answers.edges)
     found += words.sum_by_text(outputs[:, 1] * judged) / words.sum_by_text(judged)
-    uncovered = 1 - coverage(described) + _LEAST_UNCOVERED
+    weight = words.sum_by_text(described.features["weight"] * judged)
+    # The 1 keeps one uncovered word of a very short answer from counting as a large share.
+    uncovered = (1 - coverage(described)) * weight / (weight + 1) + _LEAST_UNCOVERED
     found += _UNCOVERED_WEIGHT * np.log(uncovered / _USUAL_UNCOVERED)
+    missing = words.sum_by_text(described.features["missing"]) / weight
+    found += _ALL_MISSING_DOUBT * np.maximum(missing - _MOSTLY, 0) / (1 - _MOSTLY)
     return np.where(is_pasted(described), np.logaddexp(found, _PASTED_DOUBT), found)
 
 
 def coverage(described: Described) -> Floats:
     """Return the share of each answer, by weight, that its claims' two best sources back."""
     words, weight = described.answers.words, described.features["weight"] * described.judged
-    uncovered = words.sum_by_text(weight * (1 - described.features["in_best_two"]))
-    # The 1 keeps an answer of one or two words from either extreme.
-    return 1 - uncovered / (words.sum_by_text(weight) + 1)
+    return words.sum_by_text(weight * described.features["in_best_two"]) / words.sum_by_text(weight)
 
 
 def is_pasted(described: Described) -> Mask:
