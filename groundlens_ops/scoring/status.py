@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # Today's `Support.fingerprint`, which a test keeps it equal to. Asking the detector would make the
 # command import NumPy and Arrow, even where all is well.
-SUPPORT_FINGERPRINT = "7c0ffee07c0ffee07c0ffee0"
+SUPPORT_FINGERPRINT = "bf75479fbec29defd4f4dbc5"
 
 
 @dataclass(frozen=True)

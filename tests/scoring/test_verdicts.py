@@ -46,6 +46,12 @@ OWN = {
         ["Invoices are issued by our office in Austria."],
         ["Invoices are issued by our office in Australia."],
     ),
+    "like_name": (
+        "Where are the servers?",
+        "All customer data is stored on servers in Slovenia. Backups run daily.",
+        ["Customer data is stored on servers in Slovenia."],
+        ["Customer data is stored on servers in Slovakia.", "It is stored on servers in Croatia."],
+    ),
     "moved_price": (
         "What does the Basic plan cost?", PLANS,
         ["The Basic plan costs 12 euros a month."],

@@ -91,11 +91,22 @@ def causes(described: Described) -> Ints:
 def faults(described: Described, doubts: Floats, cause: Ints) -> Ints:
     """Return for each answer the `Cause` of its plainest error, or `NONE`."""
     least_doubts = np.array([_FAULT_DOUBTS.get(kind, np.inf) for kind in Cause])
-    # The model has seen too few questions to judge a "Yes" to one that the source denies.
-    is_denied = described.features["from_question"] & (cause == Cause.TURNED_AROUND)
-    is_fault = described.judged & ((doubts >= least_doubts[cause]) | is_denied)
+    is_fault = described.judged & ((doubts >= least_doubts[cause]) | _is_plain(described, cause))
     found = np.minimum.reduceat(np.where(is_fault, cause, Cause.NONE), described.answers.edges[:-1])
     return np.where(_is_shuffled(described), Cause.SHUFFLED, found)
+
+
+def _is_plain(described: Described, cause: Ints) -> Mask:
+    """Return which errors are faults whatever the word model says.
+
+    It has seen too few questions to judge a "Yes" to one that the source denies. And it is lenient
+    with a name that resembles the right one, as Australia does Austria.
+    """
+    level = described.features
+    is_denied = level["from_question"] & (cause == Cause.TURNED_AROUND)
+    is_new_name = (cause == Cause.OTHER_NAME) & level["name"] & (level["present"] == 0)
+    in_copy = (level["stands_in_for_unused"] > 0) & (level["rival_backing"] >= _SAME_CLAIM)
+    return is_denied | is_new_name & in_copy & ~level["in_question"]
 
 
 def _is_shuffled(described: Described) -> Mask:
