@@ -53,12 +53,8 @@ def responses():
 
 @pytest.fixture
 def mirrored(reference):
-    """A domain whose displacements cancel, so that κ̂ is 0.
-
-    Its questions are statements, since an answer that only asks would be skipped.
-    """
+    """A domain whose displacements cancel, so that κ̂ is 0."""
     pairs = reference[reference["domain"] == "astronomy"].assign(domain="mirror")
-    pairs["question"] = reference.query("domain == 'billing'")["response"].to_numpy()
     images = pairs.assign(
         id=pairs["id"] + "m", question=pairs["response"], response=pairs["question"]
     )

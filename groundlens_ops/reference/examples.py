@@ -15,6 +15,9 @@ from groundlens_ops.schema.columns import detector_inputs
 from groundlens_ops.schema.hashing import hashes, text_hashes
 from groundlens_ops.schema.text import as_text
 
+# Of a domain's verified answers, no more than this are questions back to the user.
+_MOST_ASKING = 0.25
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -26,8 +29,17 @@ class Examples:
 
     @classmethod
     def of(cls, rows: pa.Table, skip_patterns: Sequence[str] | None) -> Self:
-        """Take the rows that claim something: those that scoring would not skip."""
-        rows = rows.filter(~is_skipped(rows, skip_patterns))
+        """Take the rows that claim something: those that scoring would not skip.
+
+        Where many answers only ask something, the columns may be swapped. Then all rows are taken,
+        so that the checks see it.
+        """
+        skipped = is_skipped(rows, skip_patterns)
+        asks = pc.match_substring_regex(rows["response"], r"[?？؟]\s*$").to_numpy(
+            zero_copy_only=False
+        )
+        if skip_patterns is not None or np.sum(skipped & asks) <= _MOST_ASKING * len(rows):
+            rows = rows.filter(~skipped)
         return cls._in_order(rows.append_column("text_hash", text_hashes(rows)))
 
     @classmethod

@@ -12,7 +12,6 @@ from groundlens_ops.calibration.store import Store
 from groundlens_ops.config import ScoringSettings, Settings
 from groundlens_ops.detectors import claims
 from groundlens_ops.digests import digest
-from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.schema.arrow import map_distinct
 from groundlens_ops.schema.text import as_text
 from groundlens_ops.scoring import reasons
@@ -53,9 +52,8 @@ class OutdatedRows:
                 rows["flagged"].fill_null(False),
             )
         )
-        # Release 0.1.0 gave no reason for an answer that equals its question.
-        faulty = reasons.tell_of_faults(rows["reason"]) | (magnitude < ZERO_LENGTH)
-        today = is_flagged(p_value <= budget, dgi, faulty, self._settings.scoring.dgi_cut)
+        by_rule = (p_value <= budget) | reasons.tell_of_faults(rows["reason"])
+        today = is_flagged(by_rule, dgi, magnitude, self._settings.scoring.dgi_cut)
         return replaceable.to_numpy(zero_copy_only=False) & (np.isnan(budget) | (stored != today))
 
     def _budgets(self, rows: pa.Table) -> pa.ChunkedArray:

@@ -12,7 +12,7 @@ from groundlens_ops.calibration.decision import Decisions, Judge
 from groundlens_ops.detectors.direction import Direction
 from groundlens_ops.detectors.measurements import Evidence, Measurements
 
-# Scored tables hold this, and later runs know by it that no setting can unflag the row.
+# Scored tables hold this, and later runs know by it that no budget can unflag the row.
 _FAULT = "fault: "
 # What it means that one of our signals is low. Other detectors have their own `complaint`.
 _LOW = {

@@ -20,6 +20,7 @@ from groundlens_ops.detectors.measurements import measure
 from groundlens_ops.detectors.registry import ALWAYS_ON, available_detectors
 from groundlens_ops.detectors.skipping import is_skipped
 from groundlens_ops.encoding import VectorCache, load_encoder
+from groundlens_ops.geometry.distances import ZERO_LENGTH
 from groundlens_ops.geometry.indices import dgi_norm
 from groundlens_ops.schema.hashing import hashes
 from groundlens_ops.schema.rows import LIMITS
@@ -146,11 +147,11 @@ class Scorer:
         found = measured.evidence(decided.states)
 
         dgi, faulty = decided.signals["dgi"].astype(np.float64), decided.faults.astype(bool)
-        flagged = is_flagged(decided.flagged, dgi, faulty, scoring.dgi_cut)
+        flagged = is_flagged(decided.flagged, dgi, vectors.magnitude, scoring.dgi_cut)
         why = reasons.for_low_scores(judge, measured, decided, found, flagged & ~faulty)
         if scoring.dgi_cut is not None:
             why[dgi < scoring.dgi_cut] = _UNDER_CUT
-        why[faulty] = list(map(reasons.for_fault, decided.faults[faulty]))
+        why[faulty & flagged] = list(map(reasons.for_fault, decided.faults[faulty & flagged]))
         evidence = [
             evidence_json(*row, with_text=scoring.evidence_text)
             for row in zip(found.spans, batch.responses, batch.contexts, strict=True)
@@ -172,11 +173,10 @@ class Scorer:
         return _Scores(scores, why, flagged != decided.flagged, decided.lacking)
 
 
-def is_flagged(within_budget: Mask, dgi: Floats, faulty: Mask, dgi_cut: float | None) -> Mask:
-    """Return the final decision: by `dgi_cut` if it is set and the row has a DGI, else by budget.
+def is_flagged(by_rule: Mask, dgi: Floats, magnitude: Floats, dgi_cut: float | None) -> Mask:
+    """Return the final decision: by `dgi_cut` alone if it is set and the row has a DGI.
 
-    A row with a fault is flagged whatever its scores.
+    A response that equals its question has no direction, and is flagged whatever the cut.
     """
-    if dgi_cut is None:
-        return within_budget | faulty
-    return np.where(np.isnan(dgi), within_budget, dgi < dgi_cut) | faulty
+    by_cut = by_rule if dgi_cut is None else np.where(np.isnan(dgi), by_rule, dgi < dgi_cut)
+    return by_cut | (magnitude < ZERO_LENGTH)

@@ -90,13 +90,14 @@ def test_a_reference_of_nothing_but_faults_gives_a_clear_error(pairs):
 
 
 @on("csv", "duck")
-def test_a_dgi_cut_neither_unflags_a_fault_nor_has_it_scored_again(output, sound):
+def test_a_dgi_cut_decides_a_row_with_a_fault_too_and_only_once(output, sound):
     rows = sound.query("domain == 'billing'")[:2]
     rows = rows.assign(context=["", rows["context"].iloc[1]])
-    output.score(rows)
+    assert output.score(rows)["flagged"] == 1
+    changed = output.score(rows, "--dgi-cut", "-1")
+    assert (changed["unchanged"], changed["flagged"]) == (1, 0)
     assert output.score(rows, "--dgi-cut", "-1")["unchanged"] == 2
-    assert output.score(rows, "--dgi-cut", "-1", "--rescore")["flagged"] == 1
-    assert output.score(rows, "--dgi-cut", "-1")["unchanged"] == 2
+    assert output.score(rows)["flagged"] == 1
 
 
 @pytest.mark.parametrize("nothing", ["", " ", "[]", '["", " "]', None])

@@ -13,7 +13,7 @@ SUREST = 30.0
 # their source and add a little. So the doubt rises by this much with the logarithm of the share
 # that is uncovered: nothing at the usual share, and little below the least.
 _UNCOVERED_WEIGHT, _USUAL_UNCOVERED, _LEAST_UNCOVERED = 0.5, 0.25, 0.03
-# Nor does a short answer have enough words to add up to much. One that lacks more than this share
+# Nor does a short claim have enough words to add up to much. One that lacks more than this share
 # of its words is no paraphrase, and gains up to this doubt.
 _MOSTLY, _ALL_MISSING_DOUBT = 0.7, 4.0
 # An answer of this many words, that copies this share of its context, has selected nothing. It is
@@ -22,7 +22,8 @@ _PASTED_WORDS, _PASTED_SHARE, _PASTED_DOUBT = 40, 0.7, -1.0
 
 
 def claim_doubts(described: Described, doubts: Floats) -> Floats:
-    return _total(doubts, described.judged, described.answers.sentence_edges)
+    edges = described.answers.sentence_edges
+    return _total(doubts, described.judged, edges) + _if_nearly_all_missing(described, edges)
 
 
 def answer_doubts(described: Described, outputs: Floats) -> Floats:
@@ -37,8 +38,7 @@ def answer_doubts(described: Described, outputs: Floats) -> Floats:
     # The 1 keeps one uncovered word of a very short answer from counting as a large share.
     uncovered = (1 - coverage(described)) * weight / (weight + 1) + _LEAST_UNCOVERED
     found += _UNCOVERED_WEIGHT * np.log(uncovered / _USUAL_UNCOVERED)
-    missing = words.sum_by_text(described.features["missing"]) / weight
-    found += _ALL_MISSING_DOUBT * np.maximum(missing - _MOSTLY, 0) / (1 - _MOSTLY)
+    found += _if_nearly_all_missing(described, described.answers.edges)
     return np.where(is_pasted(described), np.logaddexp(found, _PASTED_DOUBT), found)
 
 
@@ -55,6 +55,16 @@ def is_pasted(described: Described) -> Mask:
     copied = described.answers.words.sum_by_text(is_copied)
     available = np.diff(contexts.edges)[contexts.of_row]
     return (copied >= _PASTED_WORDS) & (copied >= _PASTED_SHARE * available)
+
+
+def _if_nearly_all_missing(described: Described, edges: Ints) -> Floats:
+    """Return the doubt to add for each run of words between `edges`."""
+    missing, weight = (
+        np.add.reduceat(described.features[name] * described.judged, edges[:-1], dtype=np.float64)
+        for name in ("missing", "weight")
+    )
+    share = np.divide(missing, weight, out=np.zeros_like(weight), where=weight > 0)
+    return _ALL_MISSING_DOUBT * np.maximum(share - _MOSTLY, 0) / (1 - _MOSTLY)
 
 
 def _total(doubts: Floats, judged: Mask, edges: Ints) -> Floats:
