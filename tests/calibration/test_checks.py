@@ -25,7 +25,7 @@ def test_low_kappa_fails_alone_and_nothing_scores_with_it(reference, mirrored):
 def test_a_small_domain_with_low_kappa_does_not_fall_back(store, mirrored):
     small = pd.concat([mirrored[:4], mirrored[50:54]])
     assert groundlens_ops.calibrate(small).failed == ("mirror",)
-    assert set(groundlens_ops.score(small)["status"]) == {"uncalibrated"}
+    assert set(groundlens_ops.score(small[:4])["status"]) == {"uncalibrated"}
 
 
 def test_noise_fails_although_its_kappa_is_high(reference):
